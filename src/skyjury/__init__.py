@@ -1,0 +1,31 @@
+"""From a few labelled objects and a large sky survey to a catalogue that can be published."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from skyjury.errors import InputError
+
+if TYPE_CHECKING:
+    from skyjury.models.classifier import Classifier
+    from skyjury.models.loading import load
+    from skyjury.models.photoz import PhotoZ
+    from skyjury.models.regressor import Regressor
+    from skyjury.models.search import Search
+
+__version__ = "0.1.0"
+__all__ = ["Classifier", "InputError", "PhotoZ", "Regressor", "Search", "load"]
+
+# Imported on first use, so that `skyjury --help` does not wait for JAX or scikit-learn.
+_HOMES = {
+    "Classifier": "classifier",
+    "PhotoZ": "photoz",
+    "Regressor": "regressor",
+    "Search": "search",
+    "load": "loading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'skyjury' has no attribute {name!r}")
+    return getattr(import_module(f"skyjury.models.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Classifiers and their combiners, on arrays."""

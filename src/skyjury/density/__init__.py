@@ -1,0 +1,1 @@
+"""Conditional density estimators, on arrays."""

@@ -1,0 +1,1 @@
+"""Catalogues and spectra, read and written in batches."""

@@ -1,0 +1,1 @@
+"""The four jobs on tables, and the model file."""

@@ -1,0 +1,1 @@
+"""Rankers that learn from a few examples, on arrays."""

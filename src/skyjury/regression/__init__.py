@@ -1,0 +1,1 @@
+"""Sparse Bayesian regression, on arrays."""

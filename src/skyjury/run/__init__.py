@@ -1,0 +1,1 @@
+"""Streaming over catalogues, on one machine or many."""

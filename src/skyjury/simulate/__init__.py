@@ -1,0 +1,1 @@
+"""The mock survey behind the demo and the tests."""

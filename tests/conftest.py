@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data sets; tests that ask for it are skipped without SKYJURY_DATA."""
+    if not os.environ.get("SKYJURY_DATA"):
+        pytest.skip("SKYJURY_DATA is not set")
+    return Path(os.environ["SKYJURY_DATA"])
