@@ -1,0 +1,69 @@
+"""Row-wise array code in bulk: NumPy for few rows, compiled blocks of one shape for many."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from skyjury.learning.parallel import run_all
+
+BLOCK = 512  # rows whose intermediate arrays stay in a core's cache
+BLOCKS_PER_CALL = 8
+
+_COMPILING = Lock()
+
+
+def map_rows(
+    function: Callable[..., Any], parameters: Any, *arrays: np.ndarray, compile_from: int = 20_000
+) -> Any:
+    """`function(xp, parameters, *arrays)`, which returns an array or a dict of them, one row per input row.
+
+    Below `compile_from` rows it runs on NumPy, since importing JAX and compiling take about a second. From
+    there it is compiled, once for any number of rows, so `function` must be hashable and equal from call to
+    call, and `parameters` a nest of arrays.
+    """
+    rows = len(arrays[0])
+    if rows < compile_from:
+        size, call = BLOCK, partial(function, np, parameters)
+    else:
+        size, call = BLOCK * BLOCKS_PER_CALL, _compile(function, parameters, arrays)
+    starts = range(0, max(rows, 1), size)
+    parts = run_all([partial(call, *[array[start : start + size] for array in arrays]) for start in starts])
+    if isinstance(parts[0], dict):
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return np.concatenate(parts)
+
+
+def _compile(
+    function: Callable[..., Any], parameters: Any, arrays: tuple[np.ndarray, ...]
+) -> Callable[..., Any]:
+    import jax
+
+    def blocks(array: np.ndarray) -> np.ndarray:
+        if lacking := BLOCK * BLOCKS_PER_CALL - len(array):
+            array = np.concatenate([array, np.repeat(array[-1:], lacking, axis=0)])
+        return array.reshape(BLOCKS_PER_CALL, BLOCK, *array.shape[1:])
+
+    parameters = jax.device_put(parameters)
+    with _COMPILING:
+        compiled = _blockwise(function).lower(parameters, [blocks(array[:1]) for array in arrays]).compile()
+
+    def call(*part: np.ndarray) -> Any:
+        result = compiled(parameters, [blocks(array) for array in part])
+        return jax.tree.map(lambda a: np.asarray(a).reshape(-1, *a.shape[2:])[: len(part[0])], result)
+
+    return call
+
+
+@cache
+def _blockwise(function: Callable[..., Any]) -> Any:
+    import jax
+    import jax.numpy as jnp
+
+    def run(parameters: Any, arrays: Any) -> Any:
+        with jax.default_matmul_precision("float32"):  # a GPU would otherwise round to 10 bits
+            return jax.lax.map(lambda block: function(jnp, parameters, *block), arrays)
+
+    return jax.jit(run)

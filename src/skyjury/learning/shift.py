@@ -1,0 +1,79 @@
+"""Covariate shift: weights that make the labelled rows look like the catalogue a model is meant for.
+
+After Izbicki, Lee and Freeman (2017), Annals of Applied Statistics 11, 698.
+"""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from skyjury.learning.folds import assign_folds
+from skyjury.learning.parallel import run_all
+from skyjury.learning.trees import fit_booster, predict_booster
+
+FOLDS = 4
+
+
+@dataclass(frozen=True)
+class Shift:
+    weight: np.ndarray  # one per labelled row, with mean 1; the rows' own weights are included
+    unreachable: float  # the share of the catalogue that even the largest allowed weight cannot stand for
+
+
+def effective_rows(weight: np.ndarray) -> float:
+    """How many equally weighted rows would give the same precision: (sum w)^2 / sum w^2."""
+    return float(weight.sum() ** 2 / (weight**2).sum())
+
+
+def estimate_shift(
+    labelled: np.ndarray,
+    catalog: np.ndarray,
+    *,
+    sample_weight: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+    seed: int = 0,
+    executor: Executor | None = None,
+) -> Shift:
+    """The ratio of the catalogue's feature density to the labelled rows', from a cross-fitted classifier.
+
+    The ratio is bounded at the square root of the number of labelled rows (Ionides 2008), so that no few rows
+    decide a score.
+    """
+    own = np.ones(len(labelled)) if sample_weight is None else sample_weight / sample_weight.mean()
+    X = np.vstack([labelled, catalog])
+    is_catalog = np.arange(len(X)) >= len(labelled)
+    balanced = np.concatenate([own, np.full(len(catalog), len(labelled) / len(catalog))])
+    fold = np.concatenate(
+        [
+            assign_folds(len(labelled), FOLDS, seed=seed, groups=groups),
+            assign_folds(len(catalog), FOLDS, seed=seed),
+        ]
+    )
+    ratio = np.ones(len(X))
+    tasks = [partial(_log_odds, X, is_catalog, balanced, fold == k, seed) for k in range(FOLDS)]
+    for k, log_odds in enumerate(run_all(tasks, executor)):
+        ratio[fold == k] = np.exp(log_odds)
+    bound = np.sqrt(len(labelled))
+    weight = own * np.minimum(ratio[~is_catalog], bound)
+    return Shift(weight / weight.mean(), float(np.mean(ratio[is_catalog] > bound)))
+
+
+def _log_odds(
+    X: np.ndarray, y: np.ndarray, weight: np.ndarray, held_out: np.ndarray, seed: int
+) -> np.ndarray:
+    # Shallow trees on few bins: noise in the ratio costs effective rows.
+    settings = {
+        "max_depth": 3,
+        "eta": 0.15,
+        "min_child_weight": 5,
+        "max_bin": 64,
+        "base_score": 0.5,
+        "seed": seed,
+    }
+    rows = ~held_out
+    booster = fit_booster(
+        X[rows], y[rows], rounds=60, sample_weight=weight[rows], objective="binary:logistic", **settings
+    )
+    return predict_booster(booster, X[held_out], predict_type="margin").ravel()
