@@ -1,0 +1,195 @@
+"""A catalogue: one table in any number of files, read in batches."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skyjury.errors import InputError
+from skyjury.io.arrow import concatenate, is_ragged, rebatch, standardise
+from skyjury.io.cells import interpret
+from skyjury.io.columns import find_column
+from skyjury.io.files import TableFile, find_files, open_reader, reading
+from skyjury.io.formats.base import MAX_COLUMNS, MemoryReader, Reader
+from skyjury.io.frames import to_arrow
+from skyjury.io.where import Where
+
+
+class _Part:
+    """One file, or one table in memory, opened when first needed."""
+
+    def __init__(self, source: TableFile | pa.Table) -> None:
+        self.source = source
+        self.name = str(source.path) if isinstance(source, TableFile) else "the table"
+
+    def __reduce__(self) -> tuple:
+        return _Part, (self.source,)
+
+    @cached_property
+    def reader(self) -> Reader:
+        with reading(self.name):
+            reader = (
+                open_reader(self.source) if isinstance(self.source, TableFile) else MemoryReader(self.source)
+            )
+        names = reader.schema.names
+        if len(names) > MAX_COLUMNS:
+            raise InputError(
+                f"There are {len(names):,} columns in {self.name}; the limit is {MAX_COLUMNS:,}."
+            )
+        if repeated := [name for name, count in Counter(map(str.strip, names)).items() if count > 1]:
+            raise InputError(f"Two columns of {self.name} are named '{repeated[0]}'. Rename one.")
+        return reader
+
+    @cached_property
+    def _fields(self) -> dict[str, pa.Field]:
+        """The stored columns by their unpadded names. astropy stores the mask of x as x.mask."""
+        stored = {field.name: field for field in self.reader.schema}
+        return {k.strip(): f for k, f in stored.items() if not (k.endswith(".mask") and k[:-5] in stored)}
+
+    @cached_property
+    def _constants(self) -> dict[str, pa.Scalar]:
+        pairs = self.source.partition if isinstance(self.source, TableFile) else ()
+        return {k: interpret(pa.chunked_array([[v]]))[0] for k, v in pairs if k not in self._fields}
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        fields = [field.with_name(name) for name, field in self._fields.items()]
+        fields += [pa.field(name, value.type) for name, value in self._constants.items()]
+        empty = standardise(pa.Table.from_batches([], pa.schema(fields)))
+        # Only the values show whether lists are equally long.
+        lists = [field.name for field in fields if is_ragged(field.type)]
+        seen = next(self.pieces(lists), empty).schema if lists else empty.schema
+        return pa.schema(seen.field(field.name) if field.name in lists else field for field in empty.schema)
+
+    def pieces(self, wanted: Sequence[str]) -> Iterator[pa.Table]:
+        known = dict.fromkeys([*self._fields, *self._constants])
+        names = [name if name in known else find_column(known, name, self.name) for name in wanted]
+        stored = [self._fields[name].name for name in names if name in self._fields]
+        present = set(self.reader.schema.names)
+        masks = [f"{name}.mask" for name in stored if f"{name}.mask" in present]
+        needed = list(dict.fromkeys(stored + masks)) or self.reader.schema.names[:1]
+        with reading(self.name):
+            for piece in self.reader.pieces(needed):
+                if not names:
+                    yield piece.select([])
+                    continue
+                columns = [self._column(piece, name, masks) for name in names]
+                fields = [
+                    pa.field(asked, column.type, metadata=getattr(self._fields.get(name), "metadata", None))
+                    for asked, name, column in zip(wanted, names, columns, strict=True)
+                ]
+                yield standardise(pa.Table.from_arrays(columns, schema=pa.schema(fields)))
+
+    def _column(self, piece: pa.Table, name: str, masks: list[str]) -> pa.Array | pa.ChunkedArray:
+        if name in self._constants:
+            return pa.repeat(self._constants[name], len(piece))
+        name = self._fields[name].name
+        if f"{name}.mask" not in masks:
+            return piece[name]
+        column, mask = piece[name], piece[f"{name}.mask"]
+        if pa.types.is_fixed_size_list(column.type):
+            values = pc.if_else(pc.list_flatten(mask), None, pc.list_flatten(column))
+            return pa.FixedSizeListArray.from_arrays(values.combine_chunks(), column.type.list_size)
+        return pc.if_else(mask, None, column)
+
+
+class Catalog:
+    """Rows from one or more files or tables, in order. Made by `open_catalog`."""
+
+    def __init__(self, parts: list[_Part], name: str, conditions: tuple[Where, ...] = ()) -> None:
+        self._parts = parts
+        self._conditions = conditions
+        self.name = name
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The columns of the first file. Later rows of a text file can widen a type, as from int to float."""
+        return self._parts[0].schema
+
+    @property
+    def rows(self) -> int | None:
+        """The number of rows, or None if only reading them would tell. Opens every file."""
+        counts = [part.reader.rows for part in self._parts]
+        return None if self._conditions or None in counts else sum(filter(None, counts))
+
+    @property
+    def notes(self) -> list[str]:
+        """What a user should know about how the first file was read."""
+        return self._parts[0].reader.notes
+
+    @property
+    def files(self) -> list[TableFile]:
+        return [part.source for part in self._parts if isinstance(part.source, TableFile)]
+
+    @property
+    def where(self) -> list[str]:
+        return [condition.text for condition in self._conditions]
+
+    def parts(self) -> list["Catalog"]:
+        """One catalogue for each file. They pickle as file names, not as data."""
+        return [Catalog([part], part.name, self._conditions) for part in self._parts]
+
+    def batches(self, columns: Sequence[str] | None = None, rows: int = 65_536) -> Iterator[pa.Table]:
+        """The selected rows, `rows` at a time, in at least one table.
+
+        Columns are found ignoring case and padding, and delivered under the names asked for.
+        """
+        wanted = self._wanted(columns)
+        batches = rebatch(self._pieces(wanted), rows)
+        first = next(batches, None)
+        yield self._empty(wanted) if first is None else first
+        del first
+        yield from batches
+
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        """All the selected rows at once."""
+        wanted = self._wanted(columns)
+        return concatenate(list(self._pieces(wanted)) or [self._empty(wanted)])
+
+    def _wanted(self, columns: Sequence[str] | None) -> list[str]:
+        return self.schema.names if columns is None else list(dict.fromkeys(columns))
+
+    def _empty(self, wanted: list[str]) -> pa.Table:
+        found = [find_column(self.schema.names, name, self.name) for name in wanted]
+        return self.schema.empty_table().select(found).rename_columns(wanted)
+
+    def _pieces(self, wanted: list[str]) -> Iterator[pa.Table]:
+        needed = list(
+            dict.fromkeys([*wanted, *(name for where in self._conditions for name in where.columns)])
+        )
+        for part in self._parts:
+            for piece in part.pieces(needed):
+                for where in self._conditions:
+                    piece = piece.filter(where.select(piece))
+                yield piece.select(wanted)
+
+
+def open_catalog(source: Any, *, where: str | None = None, table: str | int | None = None) -> Catalog:
+    """Open a file, a folder, a DataFrame, an astropy or Arrow table, or a list of those.
+
+    `where` keeps the rows that meet a condition such as "r < 22 and g - r > 1". `table` picks one of the
+    tables in a file by name or number, as does a path written "FILE[NAME]".
+    """
+    conditions = (Where(where),) if where else ()
+    if isinstance(source, Catalog):
+        return Catalog(source._parts, source.name, source._conditions + conditions)
+    sources = list(source) if isinstance(source, list | tuple) else [source]
+    parts: list[_Part] = []
+    for item in sources:
+        if isinstance(item, str | PathLike):
+            parts += map(_Part, find_files(Path(item), None if table is None else str(table)))
+        elif (arrow := to_arrow(item)) is not None:
+            parts.append(_Part(arrow))
+        else:
+            raise InputError(
+                f"A catalogue is a path, a DataFrame, an astropy Table or an Arrow table, not {type(item).__name__}."
+            )
+    if not parts:
+        raise InputError("No catalogue was given.")
+    name = str(sources[0]) if isinstance(sources[0], str | PathLike) else parts[0].name
+    return Catalog(parts, name + (f" and {len(sources) - 1} more" if len(sources) > 1 else ""), conditions)

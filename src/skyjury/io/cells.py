@@ -1,0 +1,108 @@
+"""What the cells of a text table mean: numbers, ids, gaps or words."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# Gaps in any column, unless quoted. Case matters, since Na is an element.
+GAPS = ["", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "--"]
+# Gaps among numbers, in any case.
+GAP = r"(?i)(na|#?n/a|[+-]?nan|null|none|indef|<na>|-+|\.+|\?|\*+)?"
+NUMBER = r"(?i)[+\-\x{2212}]?((\d+\.?\d*|\.\d+)([ed][+-]?\d+)?|inf|infinity)"
+COMMA_NUMBER = r"(?i)[+\-\x{2212}]?\d*,\d+(e[+-]?\d+)?"
+# Text that a spreadsheet would run, behind any apostrophes that escape it. Signed numbers and
+# coordinates such as -32 21 01.0 or +12d30m are not formulas.
+FORMULA = r"(?s)'*([=@\t\r].*|[+-].*)"
+SIGNED = r"(?i)'*[+-]([\d.][\d.:\s°'\x22dhms]*(e[+-]?\d+)?|inf)?"
+
+
+def matches(cells: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
+    return pc.match_substring_regex(cells, f"^(?:{pattern})$")
+
+
+def _every(mask: pa.ChunkedArray) -> bool:
+    return pc.all(mask, min_count=0).as_py()
+
+
+def _some(mask: pa.ChunkedArray) -> bool:
+    return pc.any(mask, min_count=0).as_py()
+
+
+def _without_gaps(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    cells = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(matches(cells, GAP), None, cells)
+
+
+def _cast(cells: pa.ChunkedArray, *types: pa.DataType) -> pa.ChunkedArray | None:
+    for kind in types:
+        try:
+            return cells.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def parse_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """Text as float64, or None if a cell is neither a number nor a gap."""
+    if (plain := _cast(cells, pa.float64())) is not None:
+        return plain
+    cells = _without_gaps(cells)
+    if not _every(matches(cells, NUMBER)):
+        return None
+    cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
+    return pc.replace_substring_regex(cells, "[dD]", "e").cast(pa.float64())  # Fortran's 1.5D3
+
+
+def first_stray(cells: pa.ChunkedArray) -> int | None:
+    """The position of the first cell that is no number, if more than half are and not all."""
+    is_number = matches(_without_gaps(cells), f"{NUMBER}|{COMMA_NUMBER}")
+    if (pc.mean(is_number).as_py() or 0) <= 0.5:
+        return None
+    if _every(is_number):  # then it is the commas that kept them from being read
+        is_number = matches(_without_gaps(cells), NUMBER)
+    position = pc.index(is_number, False).as_py()
+    return position if position >= 0 else None
+
+
+def interpret(cells: pa.ChunkedArray, *, decimal_comma: bool = False) -> pa.ChunkedArray:
+    """A column of text as integers, floats, booleans or text, whichever loses nothing."""
+    if cells.null_count == len(cells):
+        return cells.cast(pa.float64())
+    if _every(pc.ascii_is_decimal(cells)):
+        return _whole_numbers(cells)
+    # A look at the first cells spares most columns of words the full search.
+    if _every(matches(_without_gaps(cells[:20]), f"{NUMBER}|{COMMA_NUMBER}")):
+        values = _without_gaps(cells)
+        if decimal_comma:
+            values = pc.replace_substring(values, ",", ".")
+        if values.null_count < len(values) and _every(matches(values, r"[+-]?\d+|[+-]?\d{16,}\.0*")):
+            return _whole_numbers(pc.replace_substring_regex(values, r"^\+|\.0*$", ""))
+        if (floats := parse_numbers(values)) is not None:
+            return floats
+    cells = pc.utf8_trim_whitespace(cells)
+    if _every(matches(cells[:20], "(?i)true|false")) and _every(matches(cells, "(?i)true|false")):
+        return pc.equal(pc.ascii_lower(cells), "true")
+    return unescape_formulas(cells)
+
+
+def _whole_numbers(digits: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Integers, unless leading zeros or a length beyond 64 bits show that these are names."""
+    if _some(pc.and_(pc.starts_with(digits, "0"), pc.greater(pc.binary_length(digits), 1))):
+        return digits
+    integers = _cast(digits, pa.int64(), pa.uint64())
+    return digits if integers is None else integers
+
+
+def _is_formula(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.and_not(matches(cells, FORMULA), matches(cells, SIGNED))
+
+
+def escape_formulas(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    return pc.if_else(_is_formula(cells), pc.binary_join_element_wise("'", cells, ""), cells)
+
+
+def unescape_formulas(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    escaped = pc.starts_with(cells, "'")
+    if not _some(escaped):
+        return cells
+    return pc.if_else(pc.and_(escaped, _is_formula(cells)), pc.utf8_slice_codeunits(cells, 1), cells)

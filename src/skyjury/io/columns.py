@@ -1,0 +1,75 @@
+"""Finding a column by its name, and reading it as numbers."""
+
+import difflib
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skyjury.errors import InputError
+from skyjury.io.cells import first_stray, parse_numbers
+
+
+def name_key(name: str) -> str:
+    """A name without its case and padding."""
+    return name.strip().casefold()
+
+
+def find_column(names: Iterable[str], wanted: str, source: str = "the table") -> str:
+    """The name that matches `wanted`: exactly if one does, or else ignoring case and padding."""
+    names = list(names)
+    if wanted in names:
+        return wanted
+    matches = [name for name in names if name_key(name) == name_key(wanted)]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise InputError(f"In {source}, '{wanted}' could be {' or '.join(matches)}. Give the exact name.")
+    by_key = {name_key(name): name for name in names}
+    near = [by_key[key] for key in difflib.get_close_matches(name_key(wanted), by_key)]
+    listing = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
+    hint = f"Did you mean {' or '.join(near)}?" if near else f"Its columns are {listing}."
+    raise InputError(f"There is no column '{wanted}' in {source}. {hint}")
+
+
+def stray_cell(table: pa.Table, name: str) -> str | None:
+    """For a text column in which most cells are numbers, a sentence about the first that is not."""
+    column = table[name]
+    stray = first_stray(column) if pa.types.is_string(column.type) else None
+    if stray is None:
+        return None
+    return (
+        f"Column '{name}' holds numbers, but row {stray + 1} has {column[stray].as_py()!r}. "
+        "Correct that cell or leave it empty."
+    )
+
+
+def numbers(table: pa.Table, name: str) -> np.ndarray:
+    """A column as float64 with NaN for nulls: shape (n,), or (n, k) for a vector column. May be read-only."""
+    name = find_column(table.column_names, name)
+    column = table[name]
+    if pa.types.is_fixed_size_list(column.type):
+        return vectors(column, np.float64)
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        parsed = parse_numbers(column.cast(pa.string()))
+        if parsed is None:
+            example = column.drop_null()[0].as_py()
+            text = f"Column '{name}' holds text such as {example!r}, where numbers are needed."
+            raise InputError(stray_cell(table, name) or text)
+        column = parsed
+    try:
+        return column.cast(pa.float64(), safe=False).to_numpy()
+    except pa.ArrowNotImplementedError:
+        raise InputError(f"Column '{name}' holds {column.type}, where numbers are needed.") from None
+
+
+def vectors(column: pa.ChunkedArray, dtype: type | np.dtype) -> np.ndarray:
+    """A fixed-size-list column as an (n, k) array, with NaN for nulls if `dtype` is a float."""
+    width = column.type.list_size
+    values = pc.list_flatten(column).to_numpy().astype(dtype, copy=False).reshape(-1, width)
+    if column.null_count == 0:
+        return values
+    filled = np.full((len(column), width), np.nan if values.dtype.kind == "f" else 0, dtype)
+    filled[column.is_valid().to_numpy()] = values
+    return filled

@@ -1,0 +1,145 @@
+"""Text formats that describe their own columns: ECSV, VOTable, IPAC, CDS/MRT, SExtractor and VizieR exports."""
+
+import io
+import re
+import warnings
+from pathlib import Path
+
+import pyarrow as pa
+
+from skyjury.errors import InputError
+from skyjury.io.arrow import concatenate
+from skyjury.io.cells import unescape_formulas
+from skyjury.io.formats.base import MemoryReader, Reader, choose_table, open_bytes, read_whole
+from skyjury.io.formats.layout import WHITESPACE, Layout, find_layout, split
+from skyjury.io.formats.text import TextReader
+from skyjury.io.frames import to_arrow, to_astropy
+from skyjury.io.spool import Spool
+
+HEAD_BYTES = 1 << 20
+MAX_WHOLE_CELLS = 20_000_000
+# What marks each format that astropy reads whole, and astropy's name for it.
+_MARKS = {
+    "ECSV": (r"\A# %ECSV", "ascii.ecsv"),
+    "CDS/MRT": (r"(?mi)^\s*Byte-by-byte Description", "ascii.cds"),
+    "IPAC": (r"(?m)\A(?:\\.*\n|\s*\n)*\|.*\| *\n\|(?: |-)*[a-zA-Z]+(?: |-)*\|", "ascii.ipac"),
+}
+
+
+def open_text(path: Path, table: str | None) -> Reader:
+    """The reader for any table in text."""
+    with open_bytes(path) as stream:
+        raw = (stream.read(HEAD_BYTES) + stream.readline(HEAD_BYTES)).splitlines(keepends=True)
+    lines = [line.decode("utf-8-sig").rstrip("\r\n") for line in raw]
+    head = "\n".join(lines)
+    if "\0" in head[:100]:
+        raise InputError(f"{path} is not UTF-8 text or another known format. Save it as UTF-8.")
+    if head.lstrip().startswith("<") and "<VOTABLE" in head:
+        return _open_votable(path, table)
+    if re.search(r"(?m)^#Column\t", head):
+        return _open_vizier(path, table)
+    choose_table(path, [path.stem], table)
+    for kind, (mark, astropy_format) in _MARKS.items():
+        if re.search(mark, head):
+            return _open_with_astropy(path, kind, astropy_format)
+    layout = _sextractor_layout(lines) or find_layout(lines, str(path))
+    layout.names = unescape_formulas(pa.chunked_array([layout.names])).to_pylist()
+    return TextReader(
+        path, layout, sum(map(len, raw[: layout.first_row])) or 3 * raw[0].startswith(b"\xef\xbb\xbf")
+    )
+
+
+def _open_with_astropy(path: Path, kind: str, astropy_format: str) -> Reader:
+    from astropy.table import Table
+
+    text = read_whole(path, kind).decode("utf-8-sig")
+    with warnings.catch_warnings(action="ignore"):  # about units that are not in astropy's lists
+        return MemoryReader(to_arrow(Table.read(text.splitlines(), format=astropy_format, guess=False)))
+
+
+def _open_votable(path: Path, table: str | None) -> Reader:
+    from astropy.io import votable
+
+    content = read_whole(path, "VOTable")
+    if re.search(rb"<(\w+:)?STREAM[^>]*href", content):  # astropy would fetch it
+        raise InputError(f"{path} only links to its rows. Save the table with its rows inside.")
+    with warnings.catch_warnings(action="ignore"):
+        tables = list(votable.parse(io.BytesIO(content), verify="ignore").iter_tables())
+        index, notes = choose_table(path, [t.name or t.ID or str(i) for i, t in enumerate(tables, 1)], table)
+        return MemoryReader(to_arrow(tables[index].to_table(use_names_over_ids=True)), notes)
+
+
+def _sextractor_layout(lines: list[str]) -> Layout | None:
+    """The layout of a catalogue whose comments number its columns. astropy spreads the vectors among them."""
+    first_row = next((i for i, line in enumerate(lines) if not line.startswith("#")), len(lines))
+    numbered = [line for line in lines[:first_row] if re.match(r"#\s+\d+\s+[A-Za-z_]", line)]
+    if len(numbered) < 2 or numbered[0].split()[1] != "1":
+        return None
+    from astropy.table import Table
+
+    with warnings.catch_warnings(action="ignore"):
+        first = Table.read(
+            numbered + lines[first_row : first_row + 1], format="ascii.sextractor", guess=False
+        )
+    units = [str(column.unit or "") for column in first.itercols()]
+    descriptions = {name: column.description for name, column in first.columns.items()}
+    return Layout(WHITESPACE, first.colnames, first_row, units, descriptions)
+
+
+def _open_vizier(path: Path, table: str | None) -> Reader:
+    """A VizieR export: for each table its comments, then names, units, dashes and rows."""
+    text = read_whole(path, "VizieR exports").decode("utf-8-sig").replace("\r\n", "\n")
+    sections = re.split(r"(?m)^#Table\b", text)[1:] or [text]
+    names = [
+        re.search(r"(?m)^#Name: *(.+)|\Z", section)[1] or str(i) for i, section in enumerate(sections, 1)
+    ]  # type: ignore[index]
+    index, notes = choose_table(path, names, table)
+    lines = sections[index].split("\n")[1:]
+    described = [line.split("\t") for line in lines if line.startswith("#Column\t")]
+    rows = [line for line in lines if line and not line.startswith("#")]
+    rule = next((i for i, row in enumerate(rows[:3]) if re.fullmatch(r"-+([\t;|,]-+)*", row.strip())), None)
+    if rule:
+        separator = (rows[rule].strip().replace("-", "") or "\t")[0]
+        units = split(rows[1], separator) if rule == 2 else []
+        layout = Layout(separator, split(rows[0], separator), rule + 1, units)
+    else:
+        layout = find_layout(rows, str(path))
+    layout.descriptions = {cells[1]: cells[3] for cells in described if len(cells) > 3}
+    layout.notes += notes
+    return TextReader(path, layout, 0, "\n".join(rows[layout.first_row :]).encode())
+
+
+def write_ecsv(path: Path, spool: Spool, provenance: dict[str, str]) -> None:
+    table = to_astropy(_whole(spool, "ECSV").replace_schema_metadata(provenance))
+    with path.open("w", encoding="utf-8", newline="") as file:
+        table.write(file, format="ascii.ecsv")
+
+
+def write_votable(path: Path, spool: Spool, provenance: dict[str, str]) -> None:
+    from astropy.io import votable
+
+    whole = _whole(spool, "VOTable")
+    lacking = {
+        pa.int8(): pa.int16(),
+        pa.uint16(): pa.int32(),
+        pa.uint32(): pa.int64(),
+        pa.uint64(): pa.string(),
+    }
+    fields = [
+        f.with_type(pa.string() if pa.types.is_temporal(f.type) else lacking.get(f.type, f.type))
+        for f in whole.schema
+    ]
+    table = to_astropy(whole.cast(pa.schema(fields)))
+    with warnings.catch_warnings(action="ignore"):
+        document = votable.from_table(table)
+        document.infos.extend(votable.tree.Info(name=key, value=value) for key, value in provenance.items())
+        document.to_xml(str(path))
+
+
+def _whole(spool: Spool, kind: str) -> pa.Table:
+    cells = spool.rows * sum(getattr(field.type, "list_size", 1) for field in spool.schema)
+    if cells > MAX_WHOLE_CELLS:
+        raise InputError(
+            f"{kind} is written whole, up to {MAX_WHOLE_CELLS:,} cells. Write .parquet or .fits."
+        )
+    return concatenate(list(spool))

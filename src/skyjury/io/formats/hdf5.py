@@ -1,0 +1,142 @@
+"""HDF5: a dataset of records, a group of equally long datasets, or a qp ensemble."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import pyarrow as pa
+
+from skyjury.errors import InputError
+from skyjury.io.arrow import describe, detail, from_numpy
+from skyjury.io.formats.base import PIECE_BYTES, astropy_details, choose_table
+from skyjury.io.formats.records import NULL_INTEGER, Records, pack
+from skyjury.io.spool import Spool
+
+QP_COLUMNS = {"data/yvals": "pdf", "data/locs": "quantiles"}
+
+
+def _datasets(group: h5py.Group) -> dict[str, h5py.Dataset]:
+    """The datasets of a group that are columns: those with its commonest length."""
+    found = {
+        name: item
+        for name, item in group.items()
+        if isinstance(item, h5py.Dataset)
+        and item.shape
+        and not item.dtype.names
+        and "__table_column" not in name
+    }
+    lengths = Counter(len(item) for item in found.values())
+    rows = max(lengths, key=lambda length: (lengths[length], length), default=0)
+    return {name: item for name, item in found.items() if len(item) == rows}
+
+
+def _tables(file: h5py.File) -> list[str]:
+    if "meta/pdf_name" in file:
+        return ["ancil"]
+    items = [file["/"]]
+    file.visititems(lambda _, item: items.append(item))
+    sizes = {}
+    for item in items:
+        if isinstance(item, h5py.Group) and (columns := _datasets(item)):
+            sizes[item.name] = sum(map(len, columns.values()))
+        elif isinstance(item, h5py.Dataset) and item.dtype.names and item.ndim == 1:
+            sizes[item.name] = len(item) * len(item.dtype)
+    # HDF5 keeps no order, so the largest comes first.
+    return [name.strip("/") or "/" for name in sorted(sizes, key=lambda name: -sizes[name])]
+
+
+def _text(value: Any) -> str | None:
+    return value.decode() if isinstance(value, bytes) else value
+
+
+class Hdf5Reader:
+    def __init__(self, path: Path, table: str | None) -> None:
+        self.path = path
+        with h5py.File(path) as file:
+            names = _tables(file)
+            index, self.notes = choose_table(path, names, table)
+            item = file.get(names[index])
+            if item is not None and "pandas_type" in {**item.attrs, **item.parent.attrs}:
+                raise InputError(f"{path} is in pandas' own HDF5 layout. Save it with DataFrame.to_parquet.")
+            self._records = item.name if isinstance(item, h5py.Dataset) else None
+            if self._records:
+                columns = self._describe_records(item)
+            else:
+                datasets = {} if item is None else _datasets(item)
+                if item is not None and (
+                    uneven := [k for k in item if k not in datasets and getattr(item[k], "shape", 0)]
+                ):
+                    self.notes.append(
+                        f"Not read from {path.name}, being of another length: {', '.join(uneven)}."
+                    )
+                datasets |= {name: file[key] for key, name in QP_COLUMNS.items() if key in file}
+                self._paths = {name: dataset.name for name, dataset in datasets.items()}
+                self.rows: int | None = len(next(iter(datasets.values())))
+                columns = {name: (dataset[:0], dict(dataset.attrs)) for name, dataset in datasets.items()}
+        self._nulls = {name: attrs.get("_FillValue") for name, (_, attrs) in columns.items()}
+        self._widths = {
+            name: int(np.prod(none.shape[1:])) * none.itemsize for name, (none, _) in columns.items()
+        }
+        self.schema = pa.schema(
+            describe(
+                name,
+                pa.string()
+                if h5py.check_string_dtype(none.dtype) and none.ndim == 1
+                else from_numpy(none).type,
+                _text(attrs.get("unit", attrs.get("units"))),
+                _text(attrs.get("description")),
+            )
+            for name, (none, attrs) in columns.items()
+        )
+
+    def _describe_records(self, dataset: h5py.Dataset) -> dict[str, tuple[np.ndarray, dict]]:
+        self.rows = len(dataset)
+        header = dataset.file.get(f"{dataset.name}.__table_column_meta__")
+        details = astropy_details(b"\n".join(header[:])) if header is not None else {}
+        columns = {}
+        for name in dataset.dtype.names:
+            attrs = {key: dataset.attrs.get(f"{name}.{key}") for key in ("unit", "description", "_FillValue")}
+            attrs.update(zip(("unit", "description"), details.get(name, ()), strict=False))
+            columns[name] = np.empty(0, dataset.dtype)[name], attrs
+        return columns
+
+    def pieces(self, columns: list[str]) -> Iterator[pa.Table]:
+        width = sum(self._widths[name] for name in (self._widths if self._records else columns))
+        step = max(256, (PIECE_BYTES if self._records else 4 * PIECE_BYTES) // width)
+        with h5py.File(self.path) as file:
+            datasets = {} if self._records else {name: file[self._paths[name]] for name in columns}
+            for start in range(0, self.rows or 0, step):
+                rows = slice(start, start + step)
+                raw = (
+                    file[self._records][rows] if self._records else {k: d[rows] for k, d in datasets.items()}
+                )
+                yield pa.table({name: self._column(name, raw[name]) for name in columns})
+
+    def _column(self, name: str, values: np.ndarray) -> pa.Array:
+        null = self._nulls[name]
+        return from_numpy(values, None if null is None else values == null)
+
+
+def column_attributes(field: pa.Field, records: Records) -> dict[str, Any]:
+    attrs: dict[str, Any] = {key: text for key in ("unit", "description") if (text := detail(field, key))}
+    return attrs | ({"_FillValue": NULL_INTEGER} if field.name in records.nullable else {})
+
+
+def write_hdf5(path: Path, spool: Spool, provenance: dict[str, str]) -> None:
+    records = Records(spool)
+    # Through a Python file, a full disk is an ordinary OSError.
+    with path.open("w+b") as stream, h5py.File(stream, "w", libver="v108") as file:
+        dataset = file.create_dataset("catalog", (spool.rows,), records.dtype)
+        file.attrs.update(provenance)
+        for field in spool.schema:
+            dataset.attrs.update(
+                {f"{field.name}.{k}": v for k, v in column_attributes(field, records).items()}
+            )
+        start = 0
+        for columns in records.columns():
+            rows = pack(columns, records.dtype)
+            dataset[start : start + len(rows)] = rows
+            start += len(rows)

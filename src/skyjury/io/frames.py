@@ -1,0 +1,111 @@
+"""pandas DataFrames and astropy Tables, to Arrow and back."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skyjury.io.arrow import describe, detail, from_numpy
+from skyjury.io.columns import vectors
+
+
+def _is(source: object, module: str, name: str) -> bool:
+    """isinstance without the import: nobody holds a DataFrame unless pandas is loaded."""
+    return isinstance(source, getattr(sys.modules.get(module), name, ()))
+
+
+def to_arrow(source: Any) -> pa.Table | None:
+    """A table in memory as an Arrow table, or None if `source` is something else."""
+    if isinstance(source, pa.Table):
+        return source
+    if _is(source, "pandas", "DataFrame"):
+        return _from_pandas(source)
+    if _is(source, "astropy.table", "Table"):
+        return _from_astropy(source)
+    if isinstance(source, dict) or (isinstance(source, np.ndarray) and source.dtype.names):
+        from astropy.table import Table
+
+        return _from_astropy(Table(source, copy=False))
+    return pa.table(source) if hasattr(source, "__arrow_c_stream__") else None
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    series = [(name, frame.index.get_level_values(name)) for name in named] + list(frame.items())
+    columns = [
+        from_numpy(values.to_numpy()) if isinstance(values.dtype, np.dtype) else pa.array(values.array)
+        for _, values in series
+    ]
+    return pa.Table.from_arrays(columns, names=[str(name) for name, _ in series])
+
+
+def _from_astropy(table: Any) -> pa.Table:
+    fields, columns = [], []
+    for name, column in table.columns.items():
+        if _is(column, "astropy.coordinates", "SkyCoord"):
+            for axis, angle in (("ra", column.icrs.ra), ("dec", column.icrs.dec)):
+                columns.append(from_numpy(angle.deg))
+                fields.append(describe(f"{name}.{axis}", pa.float64(), "deg"))
+            continue
+        values = np.asarray(column.value if _is(column, "astropy.time", "Time") else column)
+        mask = getattr(column, "mask", None)
+        columns.append(from_numpy(values, None if mask is None else np.broadcast_to(mask, values.shape)))
+        fields.append(describe(name, columns[-1].type, column.info.unit, column.info.description))
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields))
+
+
+def like(source: object, table: pa.Table) -> Any:
+    """`table` as the kind of table that `source` is. Paths give an astropy Table.
+
+    A DataFrame with as many rows as `source` gets its index.
+    """
+    if isinstance(source, pa.Table | pa.RecordBatch):
+        return table
+    return _to_pandas(table, source) if _is(source, "pandas", "DataFrame") else to_astropy(table)
+
+
+def _to_pandas(table: pa.Table, source: Any) -> Any:
+    import pandas as pd
+
+    columns = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_integer(column.type) and column.null_count:  # NumPy would round these to floats
+            columns[name] = pd.arrays.IntegerArray(
+                column.fill_null(0).to_numpy(), column.is_null().to_numpy()
+            )
+        elif pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            columns[name] = column.to_numpy()
+        else:
+            columns[name] = column.to_pandas().array
+    return pd.DataFrame(columns, index=source.index if len(source) == len(table) else None)
+
+
+def to_astropy(table: pa.Table) -> Any:
+    """An astropy Table with units, descriptions and metadata, masked where there are nulls."""
+    from astropy.table import Column, MaskedColumn, Table
+
+    columns = []
+    for field, column in zip(table.schema, table.columns, strict=True):
+        details = {key: detail(field, key) or None for key in ("unit", "description")}
+        mask = column.is_null().to_numpy() if column.null_count else None
+        if pa.types.is_fixed_size_list(field.type):
+            gaps = column.null_count or pc.list_flatten(column).null_count
+            counted = pa.types.is_integer(field.type.value_type)
+            values, mask = (
+                vectors(column, float if gaps and counted else field.type.value_type.to_pandas_dtype()),
+                None,
+            )
+        elif pa.types.is_string(field.type):
+            values = column.fill_null("").to_numpy().astype(str)
+        elif pa.types.is_integer(field.type) or pa.types.is_boolean(field.type):
+            values = column.fill_null(pa.scalar(0).cast(field.type)).to_numpy()
+        else:
+            values = column.to_numpy()
+        if mask is None:
+            columns.append(Column(values, field.name, copy=True, **details))
+        else:
+            columns.append(MaskedColumn(values, field.name, mask, copy=True, **details))
+    meta = {key.decode(): value.decode() for key, value in (table.schema.metadata or {}).items()}
+    return Table(columns, meta=meta, copy=False)

@@ -1,0 +1,133 @@
+"""Joining the truth in one table to the measurements in another, by id or by sky position."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skyjury.errors import InputError
+from skyjury.io.catalog import open_catalog
+from skyjury.io.columns import find_column, name_key
+from skyjury.io.positions import chord, directions, find_position, match
+
+_ID_NAME = re.compile(
+    r"(?i)(^|[\W_]|obj|object|source|target)(id|name)$|^(number|designation|source|object)$"
+)
+# Rows with the same id that lie further apart than this are not the same object.
+_SAME_OBJECT_ARCSEC = 600.0
+
+
+class Joined(NamedTuple):
+    """The table with its labels, null where none matched; the label column's name; a sentence for the user."""
+
+    table: pa.Table
+    target: str
+    note: str
+
+
+def join_labels(
+    table: pa.Table,
+    labels_source: Any,
+    *,
+    id: str | None = None,
+    target: str | None = None,
+    radius_arcsec: float = 1.0,
+) -> Joined:
+    """Add the column `target` of a table of labels to `table`, in place of any column of that name.
+
+    Rows are matched by id if both tables have it, or else by position. `target` may be left out if the
+    labels have only one other column. No other column is carried over, so none can leak into the features.
+    """
+    catalog = open_catalog(labels_source)
+    labels = catalog.read()
+    if target is not None:
+        target = find_column(labels.column_names, target, catalog.name)
+    if id is not None:
+        id = find_column(table.column_names, id)
+    keys = _keys(table, labels, id, target)
+    if target is None:
+        position = find_position(labels.column_names) or ()
+        others = [name for name in labels.column_names if name not in (*keys[1:], *position)]
+        others = [name for name in others if not _ID_NAME.search(name)] or others
+        if len(others) != 1:
+            raise InputError(
+                f"Name the label column of {catalog.name} with --target. It has {', '.join(others)}."
+            )
+        target = others[0]
+    labels = labels.filter(pc.invert(labels[target].is_null(nan_is_null=True)))
+
+    index, how = _match(table, labels, keys, target, radius_arcsec)
+    if (index < 0).all():
+        raise InputError(
+            f"No label in {catalog.name} matches an object {how}. Both tables need the same id column (--id), "
+            "or columns ra and dec."
+        )
+    values = labels[target].take(pa.array(index, mask=index < 0))
+    kept = [name for name in table.column_names if name_key(name) != name_key(target)]
+    note = f"{(index >= 0).sum():,} of {len(table):,} rows got one of the {len(labels):,} labels in {catalog.name}, {how}."
+    return Joined(table.select(kept).append_column(labels.field(target), values), target, note)
+
+
+def _keys(table: pa.Table, labels: pa.Table, id: str | None, target: str | None) -> tuple[str, ...]:
+    """The id column of each table, or nothing."""
+
+    def usable(source: pa.Table) -> list[str]:
+        exact = [f.name for f in source.schema if pa.types.is_string(f.type) or pa.types.is_integer(f.type)]
+        return [name for name in exact if name != target]
+
+    ours = [id] if id else [name for name in usable(table) if _ID_NAME.search(name)]
+    theirs = {name_key(name): name for name in usable(labels)}
+    if shared := [(name, theirs[name_key(name)]) for name in ours if name_key(name) in theirs]:
+        return max(shared, key=lambda pair: pc.count_distinct(labels[pair[1]]).as_py())  # not field_id
+    named = [name for name in theirs.values() if _ID_NAME.search(name)]
+    if len(ours) == len(named) == 1 and not (
+        find_position(table.column_names) and find_position(labels.column_names)
+    ):
+        return ours[0], named[0]
+    return ()
+
+
+def _match(
+    table: pa.Table, labels: pa.Table, keys: tuple[str, ...], target: str, radius_arcsec: float
+) -> tuple[np.ndarray, str]:
+    """For each row the index of its label or -1, and the way it was found."""
+    placed = find_position(table.column_names) and find_position(labels.column_names)
+    here, there = (directions(table), directions(labels)) if placed else (None, None)
+    index, how = np.full(len(table), -1), "by id or by position"
+    if keys:
+        index, conflicts = _match_ids(table[keys[0]], labels[keys[1]], labels[target])
+        how = f"by {keys[0]}" + (f", leaving out {conflicts:,} whose labels disagree" if conflicts else "")
+    if here is None or there is None:
+        return index, how
+    # Two catalogues that both number their rows 1, 2, 3 share an id in name only.
+    apart = np.linalg.norm(here[index >= 0] - there[index[index >= 0]], axis=1)
+    if len(apart) and np.mean(apart > chord(_SAME_OBJECT_ARCSEC)) < 0.1:
+        by_position = match(here, there, radius_arcsec)
+        both = (index >= 0) & (by_position >= 0)
+        if np.sum(index[both] != by_position[both]) <= both.sum() / 2:
+            return index, how
+    return match(here, there, radius_arcsec), f"by position within {radius_arcsec:g} arcsec"
+
+
+def _match_ids(
+    ours: pa.ChunkedArray, theirs: pa.ChunkedArray, values: pa.ChunkedArray
+) -> tuple[np.ndarray, int]:
+    """The index of each id among `theirs` or -1, and how many ids were left out for having two labels."""
+    if ours.type != theirs.type or pa.types.is_string(ours.type):
+        numeric = not (pa.types.is_string(ours.type) and pa.types.is_string(theirs.type))
+        ours, theirs = (id_text(ids, unpadded=numeric) for ids in (ours, theirs))
+    if pa.types.is_string(values.type):
+        values = pc.utf8_lower(values)
+    counts = pa.table({"id": theirs, "label": values}).group_by("id").aggregate([("label", "count_distinct")])
+    disputed = counts["id"].filter(pc.greater(counts["label_count_distinct"], 1)).drop_null()
+    undisputed = pc.if_else(pc.is_in(ours, disputed.combine_chunks()), None, ours)
+    index = pc.index_in(undisputed, theirs.combine_chunks(), skip_nulls=True)
+    return index.fill_null(-1).to_numpy(), len(disputed)
+
+
+def id_text(ids: pa.ChunkedArray, *, unpadded: bool = False) -> pa.ChunkedArray:
+    """Ids as text with single spaces, for comparing. With `unpadded`, 007 is 7."""
+    text = pc.replace_substring_regex(ids.cast(pa.string()), r"\s+", " ")
+    return pc.replace_substring_regex(text, r"^0+(\d)", r"\1") if unpadded else text
