@@ -1,0 +1,245 @@
+"""Finding a table's bands: which columns hold each one's brightness, error and extinction."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from skyjury.errors import InputError
+from skyjury.features.conventions import Reading, read_name
+from skyjury.features.filters import SURVEY, wavelength
+from skyjury.features.gaps import NINES, among
+from skyjury.features.naming import holds_redshifts, is_mostly_numbers, is_numeric, is_text, sample, words
+from skyjury.features.units import is_magnitude_unit, unit_of
+from skyjury.io.columns import find_column
+from skyjury.storable import storable
+
+# Best colours first: measurements with one aperture or model in all bands. "" is a plain `mag_g` or `flux_g`.
+PREFERENCE = ("model", "gaap1p0", "gaap", "cmodel", "cm", "bdf", "sersic", "", "auto", "kron", "petro", "psf")
+
+
+@storable
+@dataclass
+class Band:
+    """The columns of one band."""
+
+    name: str
+    column: str
+    flux: bool
+    unit: str = ""
+    wavelength: float | None = None
+    """In angstrom, where the filter is known."""
+    element: int | None = None
+    """The band's place in vector columns, whose length is `width`."""
+    width: int = 0
+    error: str | None = None
+    ivar: bool = False
+    """Whether `error` holds an inverse variance."""
+    dereddened: bool = False
+    extinction: str | None = None
+    transmission: bool = False
+    """Whether `extinction` holds the share of light that passes the dust."""
+    reddening: float = 1.0
+    """Magnitudes per unit of `extinction`, which is not 1 where that is E(B-V)."""
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.column, self.error, self.extinction) if name]
+
+
+def find_kinds(table: pa.Table, among: Collection[str] | None = None) -> dict[str, list[Band]]:
+    """Every kind of magnitude or flux in a table, such as `modelmag` or `psfflux`, the preferred one first.
+
+    Preferred are more bands, then errors, then `PREFERENCE`, then dereddened values, then fluxes, which keep
+    what a faint magnitude loses. Only columns in `among` may be bands; their errors may be any column.
+    """
+    readings = _readings(table)
+    families: dict[str, dict[str, Reading]] = defaultdict(dict)
+    for name, reading in readings.items():
+        if reading.role == "value" and (among is None or name in among):
+            if reading.form == "" and reading.filter == "z" and holds_redshifts(table, name):
+                continue
+            families[reading.form.replace(" ", "_") or "bare"][name] = reading
+    kinds, ranks = {}, {}
+    for kind, family in families.items():
+        bands = [band for name in family for band in _spread(table, name, family[name])]
+        _add_companions(table, bands, readings)
+        if kind == "f":  # such a short prefix is a flux only beside its error, or before a known filter
+            bands = [band for band in bands if band.error or band.wavelength]
+        if kind == "bare" and len(bands) < (3 if any(band.flux for band in bands) else 2):
+            continue
+        if bands:
+            kinds[kind] = _in_order(bands)
+            method = set(next(iter(family.values())).kind) - {"mag", "flux", "f"} or {""}
+            place = min((PREFERENCE.index(word) for word in method if word in PREFERENCE), default=99)
+            place = 0 if kind == "dered" else place  # SDSS's dered_u is its model magnitude
+            errors = sum(band.error is not None for band in bands)
+            ranks[kind] = (
+                -len(bands),
+                -errors,
+                place,
+                len(method),
+                not bands[0].dereddened,
+                not bands[0].flux,
+            )
+    return {kind: kinds[kind] for kind in sorted(kinds, key=lambda kind: (ranks[kind], kind))}
+
+
+def magnitude_columns(table: pa.Table) -> set[str]:
+    """The columns that hold magnitudes, whether of a band or alone, like `Gaia_G_Magnitude` or `MAG_AUTO`."""
+    found = {band.column for kind in find_kinds(table).values() for band in kind if not band.flux}
+    for name in table.column_names:
+        reading = read_name(name)
+        if (
+            reading
+            and reading.role == "value"
+            and reading.kind in (("mag",), ("mag", "auto"), ("mag", "aper"))
+        ):
+            found.add(name)
+    numeric = [name for name in found if is_numeric(table[name].type)]
+    return {name for name in numeric if _looks_like_magnitudes(sample(table, name))}
+
+
+def pick_kinds(kinds: Collection[str], wanted: str) -> list[str]:
+    """The kinds that a user means by `psf`, `MAG_AUTO` or `model,mag`: one for each name between commas."""
+    picked = []
+    for part in wanted.split(","):
+        key = "".join(words(part))
+        found = [kind for kind in kinds if kind.replace("_", "") == key]
+        found = found or [kind for kind in kinds if key in kind.split("_")]
+        found = found or [kind for kind in kinds if key in kind.replace("_", "")]
+        if not found:
+            raise InputError(
+                f"There is no photometry of the kind {part!r}. The table has {', '.join(kinds)}."
+            )
+        picked.append(found[0])
+    return picked
+
+
+def merge(kinds: Sequence[list[Band]]) -> list[Band]:
+    """The first kind's bands, and from each later kind the filters not yet covered."""
+    bands: list[Band] = []
+    for kind in kinds:
+        covered = {band.name for band in bands}
+        bands += [band for band in kind if band.name not in covered]
+    return _in_order(bands)
+
+
+def map_bands(table: pa.Table, pairs: Sequence[str], kind: str | None = None) -> list[Band]:
+    """Bands as a user lists them, from blue to red: each is `COLUMN` or `COLUMN:ERROR`.
+
+    `kind` may say "mag" or "flux"; otherwise the unit, the name or the values tell.
+    """
+    if kind not in (None, "mag", "flux"):
+        raise InputError(f"Beside --bands, --kind can only be 'mag' or 'flux', not {kind!r}.")
+    bands = []
+    for pair in pairs:
+        given, _, error = (pair, "", "") if pair in table.column_names else pair.partition(":")
+        name = find_column(table.column_names, given)
+        if words(name) == ["z"] and holds_redshifts(table, name):
+            raise InputError(f"Column {name!r} holds redshifts, not the z band. Take it out of --bands.")
+        reading = read_name(name) or Reading("", (), "value")
+        if not pa.types.is_fixed_size_list(table[name].type):
+            reading = replace(reading, filter=reading.filter or name)
+        for band in _spread(table, name, reading):
+            band.flux = band.flux if kind is None else kind == "flux"
+            band.error = find_column(table.column_names, error) if error else None
+            band.ivar = "ivar" in error.lower()
+            bands.append(band)
+    if len({(band.column, band.element) for band in bands}) < len(bands):
+        raise InputError("--bands lists a column twice.")
+    _add_companions(table, bands, _readings(table))
+    return _in_order(bands) if all(band.wavelength for band in bands) else bands
+
+
+def _readings(table: pa.Table) -> dict[str, Reading]:
+    readings = {}
+    for field in table.schema:
+        reading = read_name(field.name)
+        if reading is None or pa.types.is_boolean(field.type):
+            continue
+        # A band with a stray cell is still a band, and reading it will name the cell.
+        if not (is_numeric(field.type) or (is_text(field.type) and is_mostly_numbers(table[field.name]))):
+            continue
+        # A vector runs over bands, unless it names one or runs over apertures.
+        vector = pa.types.is_fixed_size_list(field.type)
+        apertures = {"ap", "aper"} & set(reading.kind)
+        over_bands = vector and not reading.filter and not apertures and field.type.list_size <= 100
+        if over_bands or (reading.filter and not vector):
+            readings[field.name] = reading
+    return readings
+
+
+def _spread(table: pa.Table, name: str, reading: Reading) -> list[Band]:
+    """One band for a plain column, and one for each element of a vector; five elements are SDSS's."""
+    flux = _is_flux(table, name, reading)
+    band = Band(reading.filter, name, flux, unit_of(table, name), dereddened=reading.dereddened)
+    kind = table[name].type
+    if not pa.types.is_fixed_size_list(kind):
+        return [replace(band, wavelength=wavelength(reading.filter))]
+    labels = list("ugriz") if kind.list_size == 5 else [f"{name}[{i}]" for i in range(kind.list_size)]
+    return [
+        replace(band, name=label, wavelength=wavelength(label), element=i, width=len(labels))
+        for i, label in enumerate(labels)
+    ]
+
+
+def _is_flux(table: pa.Table, name: str, reading: Reading) -> bool:
+    if unit := unit_of(table, name):
+        return not is_magnitude_unit(unit)
+    if {"mag", "flux"} & set(reading.kind) or reading.dereddened:
+        return "flux" in reading.kind and "mag" not in reading.kind
+    return not _looks_like_magnitudes(sample(table, name))
+
+
+def _looks_like_magnitudes(values: np.ndarray) -> bool:
+    values = values[(values > -90) & (values != 0) & (values != -1) & ~among(values, (np.inf, *NINES))]
+    return bool(values.size and np.quantile(values, 0.02) > 2 and np.quantile(values, 0.98) < 40)
+
+
+def _add_companions(table: pa.Table, bands: list[Band], readings: dict[str, Reading]) -> None:
+    """Give each band the error and extinction columns that go with it."""
+    forms: dict[str, dict[str, str]] = defaultdict(dict)
+    for name, reading in readings.items():
+        if reading.role != "value":
+            forms[reading.form][reading.filter] = name
+    for band in bands:
+        if (own := readings.get(band.column)) is None:
+            continue
+        # SDSS gives u, dered_u and modelMag_u the same error, as err_u or modelMagErr_u.
+        twins = [(), ("model", "mag"), ("mag",)] if own.kind in ((), ("model", "mag")) else []
+        kinds = [sorted(kind) for kind in (own.kind, *twins)]
+        errors = []
+        for family in forms.values():
+            name = family.get(own.filter)
+            # An error that only z has, such as zErr, is the redshift's.
+            if name is None or (list(family) == ["z"] and not readings[name].kind):
+                continue
+            if getattr(table[name].type, "list_size", 0) != band.width:
+                continue
+            role, kind = readings[name].role, sorted(readings[name].kind)
+            if role in ("extinction", "transmission"):
+                band.extinction, band.transmission = name, role == "transmission"
+            elif kind in kinds:
+                errors.append((kinds.index(kind), readings[name].dereddened != own.dereddened, name))
+        if errors and band.error is None:
+            band.error = min(errors)[2]
+            band.ivar = readings[band.error].role == "ivar"
+
+
+def _in_order(bands: list[Band]) -> list[Band]:
+    """By wavelength. An unknown filter stays behind the band that it follows in the file."""
+    keys = [0.0]
+    for band in bands:
+        keys.append(band.wavelength or keys[-1])
+    bands = [bands[i] for i in np.argsort(keys[1:], kind="stable")]
+    # Names lose what they do not need to differ: u_lsst its survey, and hsc/gHSC.pb its folder and suffix.
+    surveys = {band.name.partition("_")[2] for band in bands}
+    needless = f"_({SURVEY})$" if len(surveys) == 1 and "" not in surveys else r"^.*/|\.[a-z]+$"
+    short = [re.sub(needless, "", band.name) for band in bands]
+    if len(set(short)) < len(short):
+        return bands
+    return [replace(band, name=name) for band, name in zip(bands, short, strict=True)]

@@ -1,0 +1,202 @@
+"""Plain columns as a matrix of features: which to use, what marks their gaps, and codes for categories."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skyjury.errors import InputError
+from skyjury.features.bands import magnitude_columns
+from skyjury.features.gaps import Missing, among, find_markers, plain_text, read_numbers, stated_markers
+from skyjury.features.magnitudes import MagnitudeScale
+from skyjury.features.naming import is_mostly_numbers, is_numeric, is_text, why_no_measurement
+from skyjury.features.units import conversion, unit_of
+from skyjury.io.columns import find_column
+from skyjury.storable import storable
+
+MAX_FEATURES = 10_000
+"""Counting each element of a vector column."""
+MAX_CATEGORIES = 1_000
+FREE_TEXT = 32
+"""Text with more distinct values than this is used only if it is named."""
+
+_NO_CATEGORY = ("--", "nan", "n/a", "null", "?")
+
+
+@storable
+@dataclass
+class NumberColumn:
+    """A column of numbers, or of vectors of `width` numbers."""
+
+    name: str
+    width: int
+    unit: str
+    stated: list[str]
+    """The user's markers for a gap."""
+    markers: list[float] = field(default_factory=list)
+    """The markers that the training values suggest."""
+    magnitude: MagnitudeScale | None = None
+    """For magnitudes, whose 99 is a non-detection and becomes the limiting magnitude."""
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.name}[{i}]" for i in range(self.width)] if self.width else [self.name]
+
+    def read(self, table: pa.Table) -> np.ndarray:
+        name = find_column(table.column_names, self.name)
+        values = read_numbers(table, name, self.stated)
+        if values.shape[1:] != ((self.width,) if self.width else ()):
+            raise InputError(f"Column {name!r} must have {self.width or 1} value(s) a row, as in training.")
+        factor = conversion(name, unit_of(table, name), self.unit or ("mag" if self.magnitude else ""))
+        if self.magnitude:
+            return self.magnitude.with_limits(values)
+        gap = ~np.isfinite(values) | among(values, self.markers)
+        return np.where(gap, np.nan, values if factor == 1 else values * factor)
+
+
+@storable
+@dataclass
+class CategoryColumn:
+    """A column of text, coded by its place in `categories`. One that training never saw is a gap."""
+
+    name: str
+    categories: list[str]
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name]
+
+    def read(self, table: pa.Table) -> np.ndarray:
+        cells = plain_text(table[find_column(table.column_names, self.name)])
+        return pc.index_in(cells, pa.array(self.categories, pa.string())).cast(pa.float64()).to_numpy()
+
+
+@storable
+@dataclass
+class ColumnFeatures:
+    """The features that `choose_features` chose."""
+
+    readers: list[NumberColumn | CategoryColumn]
+    left_out: dict[str, str]
+    """Column to reason."""
+    gaps: dict[str, int]
+    """Column to the number of training rows with a gap in it."""
+    notes: list[str]
+    """Which numbers were taken for gaps, in sentences."""
+
+    @property
+    def columns(self) -> list[str]:
+        """The input columns that `transform` reads."""
+        return [reader.name for reader in self.readers]
+
+    @property
+    def names(self) -> list[str]:
+        """One for each feature."""
+        return [name for reader in self.readers for name in reader.names]
+
+    @property
+    def categorical(self) -> np.ndarray:
+        """For each feature, whether it holds the codes 0, 1, ... of categories."""
+        return np.array([isinstance(one, CategoryColumn) for one in self.readers for _ in one.names], bool)
+
+    def transform(self, table: pa.Table) -> np.ndarray:
+        """float64 of shape (rows, features), with NaN for every gap."""
+        return np.column_stack([reader.read(table) for reader in self.readers] or [np.empty((len(table), 0))])
+
+
+def choose_features(
+    table: pa.Table,
+    *,
+    features: Sequence[str] | None = None,
+    exclude: Collection[str | None] = (),
+    missing: Missing | None = None,
+    piles: bool = True,
+) -> ColumnFeatures:
+    """Choose the columns of a training table that are measurements, or take those named in `features`.
+
+    exclude: columns with another role, such as the target, the id and the weights.
+    piles: whether a value that piles up in a continuous column is a gap. Catalogues of sources do write gaps
+        so; in a laboratory table a pile of zeros is more often real.
+    """
+    names = table.column_names
+    excluded = {find_column(names, name) for name in exclude if name}
+    named = features is not None
+    wanted = (
+        list(dict.fromkeys(find_column(names, name) for name in features)) if features is not None else names
+    )
+    if named and (clash := [name for name in wanted if name in excluded]):
+        raise InputError(
+            f"Column {clash[0]!r} has another role and cannot be a feature. Take it out of --features."
+        )
+    wanted = [name for name in wanted if name not in excluded]
+    if (count := sum(getattr(table[name].type, "list_size", 1) for name in wanted)) > MAX_FEATURES:
+        raise InputError(
+            f"There are {count:,} features, and the limit is {MAX_FEATURES:,}. Choose with --features."
+        )
+
+    stated, magnitudes = stated_markers(table, missing), magnitude_columns(table)
+    chosen = ColumnFeatures([], {}, {}, [])
+    for name in wanted:
+        reason = None if named else why_no_measurement(table, name)
+        reader = reason or _reader(table, name, stated.get(name, []), named, name in magnitudes, piles)
+        if isinstance(reader, str):
+            if named:
+                raise InputError(
+                    f"Column {name!r} cannot be a feature: it is {reader}. Take it out of --features."
+                )
+            chosen.left_out[name] = reader
+            continue
+        values = reader.read(table).reshape(len(table), len(reader.names))
+        if (
+            not named
+            and not (np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=-np.inf)).any()
+        ):
+            chosen.left_out[name] = "empty" if np.isnan(values).all() else "constant"
+            continue
+        chosen.readers.append(reader)
+        if gaps := int(np.isnan(values).any(axis=1).sum()):
+            chosen.gaps[name] = gaps
+            chosen.notes += _describe_markers(table, reader, values)
+    if not named and not chosen.readers:
+        reasons = "; ".join(f"{name} is {reason}" for name, reason in list(chosen.left_out.items())[:12])
+        raise InputError(
+            f"No column can serve as a feature ({reasons or 'there is none'}). Name some with --features."
+        )
+    return chosen
+
+
+def _reader(
+    table: pa.Table, name: str, stated: list[str], named: bool, magnitude: bool, piles: bool
+) -> NumberColumn | CategoryColumn | str:
+    """The way to read a column, or what it is that it cannot be read."""
+    kind = table[name].type
+    if is_text(kind):
+        cells = plain_text(table[name], [*stated, *_NO_CATEGORY])
+        if not is_mostly_numbers(cells):
+            categories = sorted(pc.unique(cells.drop_null()).to_pylist())
+            limit = MAX_CATEGORIES if named else min(FREE_TEXT, (len(cells) - cells.null_count) / 2)
+            return "free text" if len(categories) > limit else CategoryColumn(name, categories)
+    elif not (is_numeric(kind) or pa.types.is_null(kind)):
+        return "neither numbers nor text"
+    reader = NumberColumn(name, getattr(kind, "list_size", 0), unit_of(table, name), stated)
+    values = read_numbers(table, name, stated).ravel()
+    if magnitude:
+        reader.magnitude = MagnitudeScale.learn(values, np.full(len(values), np.nan))
+    if reader.magnitude is None:
+        reader.markers = find_markers(values, name, piles=piles)
+    return reader
+
+
+def _describe_markers(
+    table: pa.Table, reader: NumberColumn | CategoryColumn, values: np.ndarray
+) -> list[str]:
+    if isinstance(reader, CategoryColumn):
+        return []
+    given = read_numbers(table, reader.name, reader.stated).reshape(values.shape)
+    markers, counts = np.unique(given[np.isnan(values) & np.isfinite(given)], return_counts=True)
+    found = ", ".join(
+        f"{marker:.6g} ({n:,} times)" for marker, n in zip(markers[:5], counts[:5], strict=True)
+    )
+    return [f"In {reader.name}, taken for a gap: {found}."] if found else []

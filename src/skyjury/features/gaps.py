@@ -1,0 +1,105 @@
+"""The numbers that catalogues write where they have no measurement."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skyjury.features.naming import is_text, words
+from skyjury.io.cells import parse_numbers
+from skyjury.io.columns import find_column, numbers
+
+Missing = Mapping[str, float | str | Sequence[float | str]]
+"""A survey's own markers: for each column, the value or values that stand for a gap."""
+
+NINES = (99.0, 99.9, 99.99, 99.999, 999.0, 999.9, 999.99, 9999.0, 99999.0, 999999.0, 9.999e9)
+NEGATIVE_NINES = tuple(-value for value in NINES)
+HUGE = 1e30
+"""Values from this size up, such as the largest float32, are markers unless the whole column is large."""
+
+# Quantities that are often exactly zero: scatters, counts, shares and significances.
+_NATURAL_ZERO = r"range|sd|std|var|count|n|num|frac\w*|ts\d*|sig\w*|curve?|ln|flags?|history"
+
+
+def among(values: np.ndarray, markers: Sequence[float]) -> np.ndarray:
+    """Where values equal a marker, to float32 rounding: a file's -99.99 is rarely the double -99.99."""
+    found = np.zeros(values.shape, bool)
+    with np.errstate(over="ignore"):
+        for marker in markers:
+            found |= values == marker
+            if (single := float(np.float32(marker))) != marker:
+                found |= values == single
+    return found
+
+
+def stated_markers(table: pa.Table, missing: Missing | None) -> dict[str, list[str]]:
+    """A user's markers as text, under the table's own column names."""
+    stated: dict[str, list[str]] = {}
+    for name, given in (missing or {}).items():
+        values = [given] if isinstance(given, str) or not isinstance(given, Sequence) else given
+        stated.setdefault(find_column(table.column_names, name), []).extend(str(v).strip() for v in values)
+    return stated
+
+
+def plain_text(column: pa.ChunkedArray, stated: Sequence[str] = ()) -> pa.ChunkedArray:
+    """Cells without padding or capitals, and null where they are empty or hold a stated marker."""
+    cells = pc.utf8_lower(pc.utf8_trim_whitespace(column.cast(pa.string())))
+    blank = pc.is_in(cells, pa.array(["", *(marker.lower() for marker in stated)]))
+    return pc.if_else(blank, None, cells)
+
+
+def read_numbers(table: pa.Table, name: str, stated: Sequence[str] = ()) -> np.ndarray:
+    """A column's numbers with NaN for nulls and for the stated markers. Not to be written into."""
+    if not stated:
+        return numbers(table, name)
+    column = table[find_column(table.column_names, name)]
+    values = numbers(pa.table({name: plain_text(column, stated)}) if is_text(column.type) else table, name)
+    parsed = (parse_numbers(pa.chunked_array([[marker]])) for marker in stated)
+    markers = [one[0].as_py() for one in parsed if one is not None and one.null_count == 0]
+    return np.where(among(values, markers), np.nan, values)
+
+
+def find_markers(values: np.ndarray, name: str, *, piles: bool = True) -> list[float]:
+    """The finite values that stand for a gap in this column, whether or not they occur in it.
+
+    A run of nines is a marker if it lies far outside the other values, or is negative where they never are;
+    0 and -1 likewise in a continuous column. With `piles`, so is a value that a continuous column holds ten
+    times as often as any other.
+    """
+    values = values[np.isfinite(values)]
+    distinct, counts = np.unique(values, return_counts=True)
+    size = np.abs(distinct)
+    huge = (size >= HUGE) & (np.mean(size < HUGE / 1e10) > 0.5) if distinct.size else size > 0
+    ordinary = ~among(distinct, NINES + NEGATIVE_NINES) & ~huge
+    markers = distinct[huge].tolist()
+    distinct, counts = distinct[ordinary], counts[ordinary]
+    if distinct.size < 2:
+        return markers
+    markers += [value for value in NINES + NEGATIVE_NINES if _stands_apart(value, distinct)]
+    whole = (distinct == np.round(distinct)).all() and np.abs(distinct).max() < 2**32
+    if distinct.size < 20 or whole:
+        return markers
+    others = distinct[(distinct != 0) & (distinct != -1)]
+    repeated = counts[distinct == -1].sum() > 1
+    markers += [
+        value for value in (0.0, -1.0) if _is_far(value, others) or (value and repeated and others[0] > 0)
+    ]
+    if piles:
+        counts = np.where(np.isin(distinct, markers), 0, counts)
+        second, first = np.argsort(counts)[-2:]
+        natural = distinct[first] == 0 and any(re.fullmatch(_NATURAL_ZERO, word) for word in words(name))
+        natural |= distinct[first] == distinct[-1] == 1  # a probability or a share at its bound
+        if counts[first] >= max(10 * counts[second], 0.01 * counts.sum()) and not natural:
+            markers.append(float(distinct[first]))
+    return markers
+
+
+def _is_far(value: float, ordered: np.ndarray) -> bool:
+    span = ordered[-1] - ordered[0]
+    return not ordered[0] - 3 * span <= value <= ordered[-1] + 3 * span
+
+
+def _stands_apart(value: float, ordered: np.ndarray) -> bool:
+    return _is_far(value, ordered) or (value < 0 <= ordered[0] and ordered.size >= 20)

@@ -1,0 +1,147 @@
+"""One band's magnitudes or fluxes as magnitudes, with non-detections and unobserved values told apart."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from skyjury.features.gaps import HUGE, NEGATIVE_NINES, among
+from skyjury.storable import storable
+
+POGSON = float(2.5 / np.log(10))
+"""Magnitudes per e-fold of flux, and so the error of a measurement whose signal equals its noise."""
+
+FAINTEST = 37
+"""No magnitude is fainter. From here to 100 lie 99 and its variants, and DES's 37.5 for a negative flux."""
+
+
+class Measurements(NamedTuple):
+    """Three arrays of one shape: (objects, bands), or (objects,) for one band."""
+
+    magnitude: np.ndarray
+    """float32. NaN where the band was not observed, and the limiting magnitude for a non-detection."""
+    error: np.ndarray
+    """float32, in magnitudes. NaN where it is absent or invalid; `POGSON` for a non-detection."""
+    undetected: np.ndarray
+    """bool. Never true of a flux, for which even a negative value is a measurement."""
+
+
+@storable
+@dataclass
+class MagnitudeScale:
+    """Reads a band that is given in magnitudes."""
+
+    limit: float
+    """The magnitude of a non-detection that comes without one."""
+    floor: float
+    """Values up to this one are markers: 0 where training saw only faint objects."""
+    brightest: float
+    faintest: float
+
+    @classmethod
+    def learn(cls, value: np.ndarray, error: np.ndarray) -> "MagnitudeScale | None":
+        """From a training column; None if it holds no detection.
+
+        The limit is the table's own if it states one, else the magnitude at which the faintest tenth would
+        have as much noise as signal, else that of the faintest objects.
+        """
+        detected = (value > -50) & (value < FAINTEST) & (value != 0)
+        if not detected.any():
+            return None
+        floor = 0.0 if np.median(value[detected]) > 8 else -50.0
+        detected &= value > floor
+        brightest, faint, edge, faintest = np.quantile(value[detected], [0, 0.9, 0.995, 1])
+        stated = error[_is_limit(error) & ~(value < FAINTEST)]
+        noisy = detected & (value >= faint) & (error > 0) & (error < POGSON)
+        if stated.size:
+            limit = np.median(stated)
+        elif noisy.any():
+            limit = np.clip(np.median(value[noisy] + 2.5 * np.log10(POGSON / error[noisy])), edge, edge + 3)
+        else:
+            limit = edge
+        return cls(float(limit), floor, float(brightest), float(faintest))
+
+    def measure(self, value: np.ndarray, error: np.ndarray, extinction: np.ndarray | None) -> Measurements:
+        magnitude, error = value.astype(np.float32), error.astype(np.float32)
+        undetected = np.zeros(len(value), bool)
+        odd = np.flatnonzero(~((magnitude > self.floor) & (magnitude < FAINTEST)))
+        # RAIL keeps a non-detection's limiting magnitude in the error column, beside 99 or NaN.
+        has_limit = _is_limit(error[odd])
+        undetected[odd] = is_non_detection(magnitude[odd]) | (np.isnan(magnitude[odd]) & has_limit)
+        magnitude[odd] = np.where(undetected[odd], np.where(has_limit, error[odd], self.limit), np.nan)
+        error[~((error > 0) & (error < 1e6)) | (error == 99) | (error == 9999)] = np.nan
+        error[odd] = np.where(undetected[odd], POGSON, np.nan)
+        if extinction is not None:
+            magnitude -= extinction
+            unknown = np.isnan(extinction)
+            error[unknown], undetected[unknown] = np.nan, False
+        return Measurements(magnitude, error, undetected)
+
+    def with_limits(self, value: np.ndarray) -> np.ndarray:
+        """The magnitudes alone, in any shape: NaN where unobserved, and `limit` where undetected."""
+        usual = (value > self.floor) & (value < FAINTEST)
+        return np.where(usual, value, np.where(is_non_detection(value), self.limit, np.nan))
+
+    def admits(self, value: np.ndarray) -> bool:
+        """Whether a column could be these magnitudes, and not fluxes, say. A few rows cannot tell."""
+        value = value[
+            np.isfinite(value) & ~among(value, (0, -1, 999, 9999, 37.5, 99, 99.99, *NEGATIVE_NINES))
+        ]
+        near = (value > self.brightest - 6) & (value < self.faintest + 6)
+        return bool(value.size < 20 or near.mean() >= 0.7)
+
+
+def is_non_detection(magnitude: np.ndarray) -> np.ndarray:
+    """Where a magnitude says that the band was observed and nothing was seen."""
+    return (magnitude >= FAINTEST) & (magnitude < 100)
+
+
+def _is_limit(error: np.ndarray) -> np.ndarray:
+    return (error > 15) & (error < 35)
+
+
+@storable
+@dataclass
+class FluxScale:
+    """Reads fluxes f as m = zero_point - POGSON (asinh(f / 2b) + ln b), which stays finite through zero.
+
+    Lupton, Gunn and Szalay 1999. Well above the softening b these are ordinary magnitudes.
+    """
+
+    softening: float
+    zero_point: float
+
+    @classmethod
+    def learn(cls, value: np.ndarray, error: np.ndarray, zero_point: float) -> "FluxScale | None":
+        """From a training column; None if it holds no flux. b is the noise of the fainter half."""
+        flux, error = observed_fluxes(value, error)
+        seen = np.isfinite(flux)
+        if not (flux[seen] != 0).any():
+            return None
+        noise = error[(flux <= np.median(flux[seen])) & np.isfinite(error)]
+        if noise.size:
+            return cls(1.042 * float(np.median(noise)), zero_point)
+        if (flux < 0).sum() >= 5:  # without errors, the negative fluxes show the noise
+            return cls(-1.5 * float(np.median(flux[flux < 0])), zero_point)
+        return cls(0.2 * float(np.quantile(np.abs(flux[seen & (flux != 0)]), 0.02)), zero_point)
+
+    def measure(
+        self, value: np.ndarray, error: np.ndarray, extinction: np.ndarray | None, factor: float = 1.0
+    ) -> Measurements:
+        """`factor` turns the values into the unit of training."""
+        gain = factor / (2 * self.softening) * (1 if extinction is None else np.exp(extinction / POGSON))
+        x, error = ((part * gain).astype(np.float32) for part in observed_fluxes(value, error))
+        x[~(np.abs(x) < 1e18)] = np.nan
+        magnitude = np.float32(self.zero_point - POGSON * np.log(self.softening)) - POGSON * np.arcsinh(x)
+        error *= POGSON / np.sqrt(1 + x * x)
+        error[~((error > 0) & (error < 1e6))] = np.nan
+        return Measurements(magnitude, error, np.zeros(len(x), bool))
+
+
+def observed_fluxes(flux: np.ndarray, error: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Fluxes and errors with NaN for markers. A negative error or a zero weight means "not observed"."""
+    valid = (error > 0) & (error < HUGE / 10)
+    gap = ~(np.abs(flux) < HUGE / 10) | (error < 0) | (error == np.inf) | ((flux == 0) & ~valid)
+    low = np.flatnonzero(flux <= -99)
+    gap[low] |= among(flux[low], NEGATIVE_NINES)
+    return np.where(gap, np.nan, flux), np.where(valid & ~gap, error, np.nan)

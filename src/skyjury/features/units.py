@@ -1,0 +1,51 @@
+"""Units of brightness, as catalogues write them."""
+
+import re
+
+import pyarrow as pa
+
+from skyjury.errors import InputError
+
+# The AB magnitude of a flux of 1. Case matters only between millijansky and megajansky.
+_ZERO_POINTS = {
+    r"jy|jansky": 8.9,
+    r"mjy|millijansky": 16.4,
+    r"[uμµ]jy|micro(jy|jansky)": 23.9,
+    r"njy|nano(jy|jansky)": 31.4,
+    r"mgy|magg(y|ies?)": 0.0,
+    r"nmgy|nanomgy|nanomagg(y|ies?)": 22.5,
+    r"erg/\(?(s|cm2|hz|/)+\)?|erg(s-1|cm-2|hz-1)+": -48.6,
+}
+
+
+def unit_of(table: pa.Table, name: str) -> str:
+    """A column's unit; empty if it has none."""
+    return (table.schema.field(name).metadata or {}).get(b"unit", b"").decode().strip()
+
+
+def is_magnitude_unit(unit: str) -> bool:
+    """True for `mag`, `mag(AB)` and `ABmag`, and not for maggies."""
+    return re.search(r"mag(?!g)", unit.lower()) is not None
+
+
+def zero_point(unit: str) -> float | None:
+    """The AB magnitude of a flux of 1 in this unit, if the unit is a known one."""
+    plain = re.sub(r"[\s.*^]", "", unit.lower())
+    return next((value for pattern, value in _ZERO_POINTS.items() if re.fullmatch(pattern, plain)), None)
+
+
+def conversion(name: str, unit: str, trained: str) -> float:
+    """The factor that turns column `name` from `unit` into the unit of training; 1 if either is unstated."""
+    if not (unit and trained) or unit == trained or (is_magnitude_unit(unit) and is_magnitude_unit(trained)):
+        return 1.0
+    here, there = zero_point(unit), zero_point(trained)
+    if here is not None and there is not None:
+        return 10 ** (0.4 * (there - here))
+    from astropy.units import Unit
+
+    try:
+        return float(Unit(unit).to(Unit(trained)))
+    except (ValueError, TypeError):
+        raise InputError(
+            f"Column {name!r} is in {unit}, but the model was trained on {trained}. Convert the column."
+        ) from None
