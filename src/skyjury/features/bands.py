@@ -202,10 +202,11 @@ def _looks_like_magnitudes(values: np.ndarray) -> bool:
 
 def _add_companions(table: pa.Table, bands: list[Band], readings: dict[str, Reading]) -> None:
     """Give each band the error and extinction columns that go with it."""
-    forms: dict[str, dict[str, str]] = defaultdict(dict)
+    forms: dict[tuple, dict[str, str]] = defaultdict(dict)
     for name, reading in readings.items():
         if reading.role != "value":
-            forms[reading.form][reading.filter] = name
+            spelling = (name.lower().startswith(reading.filter), "_" in name)
+            forms[reading.form, spelling][reading.filter] = name
     for band in bands:
         if (own := readings.get(band.column)) is None:
             continue

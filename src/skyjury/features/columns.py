@@ -9,7 +9,15 @@ import pyarrow.compute as pc
 
 from skyjury.errors import InputError
 from skyjury.features.bands import magnitude_columns
-from skyjury.features.gaps import Missing, among, find_markers, plain_text, read_numbers, stated_markers
+from skyjury.features.gaps import (
+    Missing,
+    among,
+    find_markers,
+    largest_value,
+    plain_text,
+    read_numbers,
+    stated_markers,
+)
 from skyjury.features.magnitudes import MagnitudeScale
 from skyjury.features.naming import is_mostly_numbers, is_numeric, is_text, why_no_measurement
 from skyjury.features.units import conversion, unit_of
@@ -37,6 +45,7 @@ class NumberColumn:
     """The user's markers for a gap."""
     markers: list[float] = field(default_factory=list)
     """The markers that the training values suggest."""
+    largest: float = np.inf
     magnitude: MagnitudeScale | None = None
     """For magnitudes, whose 99 is a non-detection and becomes the limiting magnitude."""
 
@@ -52,7 +61,7 @@ class NumberColumn:
         factor = conversion(name, unit_of(table, name), self.unit or ("mag" if self.magnitude else ""))
         if self.magnitude:
             return self.magnitude.with_limits(values)
-        gap = ~np.isfinite(values) | among(values, self.markers)
+        gap = ~(np.abs(values) < self.largest) | among(values, self.markers)
         return np.where(gap, np.nan, values if factor == 1 else values * factor)
 
 
@@ -185,7 +194,7 @@ def _reader(
     if magnitude:
         reader.magnitude = MagnitudeScale.learn(values, np.full(len(values), np.nan))
     if reader.magnitude is None:
-        reader.markers = find_markers(values, name, piles=piles)
+        reader.markers, reader.largest = find_markers(values, name, piles=piles), largest_value(values)
     return reader
 
 

@@ -48,7 +48,7 @@ class Reading:
 
 
 def _split(name: str) -> list[str]:
-    name = name.strip().lower()
+    name = re.sub(r"([ugriz])pmag", r"\1_psf_mag", name).strip().lower()  # VizieR's SDSS, not Gaia's RPmag
     for pattern, plain in _SYNONYMS.items():
         name = re.sub(pattern, plain, name)
     parts = []

@@ -16,8 +16,8 @@ Missing = Mapping[str, float | str | Sequence[float | str]]
 
 NINES = (99.0, 99.9, 99.99, 99.999, 999.0, 999.9, 999.99, 9999.0, 99999.0, 999999.0, 9.999e9)
 NEGATIVE_NINES = tuple(-value for value in NINES)
-HUGE = 1e30
-"""Values from this size up, such as the largest float32, are markers unless the whole column is large."""
+HUGE = 0.99e30
+"""1e30 and the largest float32 are markers too."""
 
 # Quantities that are often exactly zero: scatters, counts, shares and significances.
 _NATURAL_ZERO = r"range|sd|std|var|count|n|num|frac\w*|ts\d*|sig\w*|curve?|ln|flags?|history"
@@ -51,14 +51,24 @@ def plain_text(column: pa.ChunkedArray, stated: Sequence[str] = ()) -> pa.Chunke
 
 
 def read_numbers(table: pa.Table, name: str, stated: Sequence[str] = ()) -> np.ndarray:
-    """A column's numbers with NaN for nulls and for the stated markers. Not to be written into."""
+    """A column's numbers with NaN for nulls and -inf for the stated markers. Not to be written into."""
     if not stated:
         return numbers(table, name)
     column = table[find_column(table.column_names, name)]
     values = numbers(pa.table({name: plain_text(column, stated)}) if is_text(column.type) else table, name)
     parsed = (parse_numbers(pa.chunked_array([[marker]])) for marker in stated)
     markers = [one[0].as_py() for one in parsed if one is not None and one.null_count == 0]
-    return np.where(among(values, markers), np.nan, values)
+    return np.where(among(values, markers), -np.inf, values)
+
+
+def largest_value(values: np.ndarray) -> float:
+    """The size from which values are markers: `HUGE`, unless the column holds masses in grams or the like."""
+    size = np.abs(values[np.isfinite(values)])
+    return (
+        np.inf
+        if ((size > HUGE / 1e6) & (size < HUGE)).any() or len(np.unique(size[size >= HUGE])) > 3
+        else HUGE
+    )
 
 
 def find_markers(values: np.ndarray, name: str, *, piles: bool = True) -> list[float]:
@@ -68,16 +78,12 @@ def find_markers(values: np.ndarray, name: str, *, piles: bool = True) -> list[f
     0 and -1 likewise in a continuous column. With `piles`, so is a value that a continuous column holds ten
     times as often as any other.
     """
-    values = values[np.isfinite(values)]
-    distinct, counts = np.unique(values, return_counts=True)
-    size = np.abs(distinct)
-    huge = (size >= HUGE) & (np.mean(size < HUGE / 1e10) > 0.5) if distinct.size else size > 0
-    ordinary = ~among(distinct, NINES + NEGATIVE_NINES) & ~huge
-    markers = distinct[huge].tolist()
+    distinct, counts = np.unique(values[np.abs(values) < largest_value(values)], return_counts=True)
+    ordinary = ~among(distinct, NINES + NEGATIVE_NINES)
     distinct, counts = distinct[ordinary], counts[ordinary]
     if distinct.size < 2:
-        return markers
-    markers += [value for value in NINES + NEGATIVE_NINES if _stands_apart(value, distinct)]
+        return []
+    markers = [value for value in NINES + NEGATIVE_NINES if _stands_apart(value, distinct)]
     whole = (distinct == np.round(distinct)).all() and np.abs(distinct).max() < 2**32
     if distinct.size < 20 or whole:
         return markers

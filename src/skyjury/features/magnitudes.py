@@ -51,7 +51,7 @@ class MagnitudeScale:
         floor = 0.0 if np.median(value[detected]) > 8 else -50.0
         detected &= value > floor
         brightest, faint, edge, faintest = np.quantile(value[detected], [0, 0.9, 0.995, 1])
-        stated = error[_is_limit(error) & ~(value < FAINTEST)]
+        stated = error[_is_limit(error) & ~(value < FAINTEST) & (error > faint - 4)]
         noisy = detected & (value >= faint) & (error > 0) & (error < POGSON)
         if stated.size:
             limit = np.median(stated)
@@ -66,7 +66,7 @@ class MagnitudeScale:
         undetected = np.zeros(len(value), bool)
         odd = np.flatnonzero(~((magnitude > self.floor) & (magnitude < FAINTEST)))
         # RAIL keeps a non-detection's limiting magnitude in the error column, beside 99 or NaN.
-        has_limit = _is_limit(error[odd])
+        has_limit = _is_limit(error[odd]) & (np.abs(error[odd] - self.limit) < 4)
         undetected[odd] = is_non_detection(magnitude[odd]) | (np.isnan(magnitude[odd]) & has_limit)
         magnitude[odd] = np.where(undetected[odd], np.where(has_limit, error[odd], self.limit), np.nan)
         error[~((error > 0) & (error < 1e6)) | (error == 99) | (error == 9999)] = np.nan
@@ -140,8 +140,8 @@ class FluxScale:
 
 def observed_fluxes(flux: np.ndarray, error: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Fluxes and errors with NaN for markers. A negative error or a zero weight means "not observed"."""
-    valid = (error > 0) & (error < HUGE / 10)
-    gap = ~(np.abs(flux) < HUGE / 10) | (error < 0) | (error == np.inf) | ((flux == 0) & ~valid)
+    valid = (error > 0) & (error < HUGE)
+    gap = ~(np.abs(flux) < HUGE) | (error < 0) | (error == np.inf) | ((flux == 0) & ~valid)
     low = np.flatnonzero(flux <= -99)
     gap[low] |= among(flux[low], NEGATIVE_NINES)
     return np.where(gap, np.nan, flux), np.where(valid & ~gap, error, np.nan)

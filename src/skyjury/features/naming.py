@@ -141,7 +141,7 @@ def find_redshift(table: pa.Table, given: str | None = None) -> str:
                 "Name the redshift column with --target."
             )
         return name
-    for pattern in (_REDSHIFT, "z", "z(best|helio|cmb|noqso|obs)"):
+    for pattern in (_REDSHIFT, "z", "z(best|helio|cmb|noqso|obs|1|2)"):
         found = [name for name in names if _matches(pattern, name) and holds_redshifts(table, name)]
         if len(found) > 1:
             raise InputError(f"The redshift could be {' or '.join(map(repr, found))}. Choose with --target.")
