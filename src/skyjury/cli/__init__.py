@@ -1,1 +1,51 @@
-"""The command line."""
+"""The command line. Each command's module is imported only when it is run."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from skyjury import __version__
+from skyjury.errors import InputError
+
+COMMANDS = {
+    "demo": "Run every job on a simulated survey, and write reports.",
+    "inspect": "Show what a catalogue, spectrum or model holds, and what fit would use.",
+    "predict": "Write a model's answers for a catalogue.",
+    "evaluate": "Score a model on labelled rows.",
+    "nz": "Sum redshift densities into n(z), per bin of z_phot.",
+    "search": "Rank an archive by likeness to a few examples.",
+}
+JOBS = {
+    "photoz": "Redshift densities from photometry.",
+    "classify": "Class probabilities and verdicts.",
+    "regress": "A value with an error bar, from few rows.",
+}
+
+app = App(
+    name="skyjury",
+    help="From a few labelled objects and a large sky survey to a catalogue that can be published.",
+    version=__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+fit = App(name="fit", help="Learn a model from labelled rows.")
+app.command(fit)
+for name, summary in COMMANDS.items():
+    app.command(f"skyjury.cli.{name}:{name}", name=name, help=summary)
+for name, summary in JOBS.items():
+    fit.command(f"skyjury.cli.fit_{name}:{name}", name=name, help=summary)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status: 2 for a user's mistake."""
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except (CycloptsError, InputError, OSError) as error:
+        hint = " `--help` lists the options." if isinstance(error, CycloptsError) else ""
+        print(f"skyjury: {str(error).strip()}{hint}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0

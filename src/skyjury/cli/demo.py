@@ -1,0 +1,47 @@
+"""skyjury demo"""
+
+import shlex
+from contextlib import chdir
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from skyjury.cli import app
+from skyjury.cli import options as shared
+from skyjury.cli.terminal import note
+from skyjury.errors import InputError
+
+TOUR = """
+fit photoz galaxies_train.parquet -o photoz.skyjury
+predict photoz.skyjury galaxies_survey.parquet -o redshifts.fits
+evaluate photoz.skyjury galaxies_test.parquet --report photoz.html
+"""
+
+
+def demo(
+    *,
+    output: Annotated[Path, Parameter(name=["--output", "-o"])] = Path("skyjury-demo"),
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Run every job on a simulated survey, and write reports. It works offline and takes about a minute.
+
+    Parameters
+    ----------
+    output
+        The folder for the mock survey, the models, their answers and the reports.
+    """
+    from skyjury.simulate.survey import write_survey
+
+    if output.is_dir() and any(output.iterdir()) and not overwrite:
+        raise InputError(f"{output} is not empty. Choose another folder with -o, or add --overwrite.")
+    output.mkdir(parents=True, exist_ok=True)
+    note(f"Writing a mock survey to {output}. Every object in it is simulated.")
+    write_survey(output)
+    with chdir(output):
+        for command in TOUR.strip().splitlines():
+            note(f"\n$ skyjury {command}")
+            app([*shlex.split(command), "--overwrite"])
+    note("\nThese reports on simulated data open in a browser:")
+    for page in sorted(output.glob("*.html")):
+        note(f"  {page}")

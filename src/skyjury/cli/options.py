@@ -1,0 +1,46 @@
+"""Options that several commands share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from skyjury.errors import InputError
+
+Out = Annotated[Path, Parameter(name=["--output", "-o"], help="The file to write.")]
+Where = Annotated[str | None, Parameter(help='Use only these rows, as in "mag_i < 24 and flag == 0".')]
+Labels = Annotated[
+    str | None, Parameter(help="Another table that holds the truth, joined by id or sky position.")
+]
+Missing = Annotated[
+    list[str] | None, Parameter(help="COL=VALUE: a survey's own marker for a gap. May be repeated.")
+]
+Report = Annotated[Path | None, Parameter(help="Write a self-contained HTML report here.")]
+Keep = Annotated[str | None, Parameter(help="A,B,..: input columns to carry over.")]
+Overwrite = Annotated[bool, Parameter(help="Replace outputs that exist.")]
+Json = Annotated[bool, Parameter(help="Print one JSON object, and nothing else.")]
+Workers = Annotated[int | None, Parameter(help="Start a local Dask cluster of this many workers.")]
+Scheduler = Annotated[str | None, Parameter(help="The address of a running Dask scheduler.")]
+
+
+def pairs(option: str, items: Sequence[str] | None) -> dict[str, str]:
+    """{"a": "1"} from ["a=1"]."""
+    for item in items or ():
+        if "=" not in item:
+            raise InputError(f"{option} takes NAME=VALUE, not {item!r}.")
+    return {name.strip(): value.strip() for name, _, value in (item.partition("=") for item in items or ())}
+
+
+def check_outputs(
+    outputs: Sequence[Path | None], inputs: Sequence[str | Path | None], overwrite: bool
+) -> None:
+    """Refuse, before any work is done, to write where that would fail or lose a file."""
+    from skyjury.io.atomic import check_writable
+
+    taken = {Path(path).resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InputError(f"{path} is already an input or output of this command. Choose another name.")
+        check_writable(path, overwrite)
+        taken.add(path.resolve())

@@ -1,0 +1,51 @@
+"""Results go to standard output; progress and notes go to standard error."""
+
+import json
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+
+def _console(*, stderr: bool) -> Console:
+    # A log file has no right margin, and names and paths in it should stay on one line.
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 1000
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+
+
+def show(document: Any) -> None:
+    _console(stderr=False).print(document)
+
+
+def show_json(content: dict[str, Any]) -> None:
+    """Strict JSON, in which NaN is null."""
+    print(json.dumps(json.loads(json.dumps(content), parse_constant=lambda _: None), indent=2))
+
+
+def note(text: str) -> None:
+    _console(stderr=True).print(text)
+
+
+@contextmanager
+def progress_bar(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Yields a function that advances the bar. Without a total, the bar only shows that work goes on."""
+    console = _console(stderr=True)
+    columns = (
+        [*Progress.get_default_columns(), MofNCompleteColumn()]
+        if total
+        else Progress.get_default_columns()[:2]
+    )
+    with Progress(
+        *columns, TimeElapsedColumn(), console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda rows: bar.advance(task, rows)
+
+
+def command_line() -> str:
+    """For an output's provenance."""
+    return shlex.join(["skyjury", *sys.argv[1:]])

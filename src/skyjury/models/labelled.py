@@ -1,0 +1,65 @@
+"""Labelled rows on their way into `fit` or `evaluate`, with an account of those dropped."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skyjury.errors import InputError
+from skyjury.io.columns import find_column, numbers
+from skyjury.learning.folds import take
+
+
+@dataclass(frozen=True)
+class Labelled:
+    name: str  # of the file, for messages
+    table: pa.Table
+    target: str
+    id: str | None = None
+    weight: np.ndarray | None = None  # positive
+    groups: np.ndarray | None = None  # integer codes
+    notes: list[str] = field(default_factory=list)
+    dropped: dict[str, int] = field(default_factory=dict)  # reason: rows
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def drop(self, rows: np.ndarray, reason: str) -> Self:
+        """Without the rows marked True. `reason` completes "12 rows ...", as in "have no redshift"."""
+        count, kept = int(np.count_nonzero(rows)), ~rows
+        if not count:
+            return self
+        dropped = self.dropped | {reason: count}
+        if count == len(self):
+            account = "; ".join(f"{number:,} {why}" for why, number in dropped.items())
+            raise InputError(f"{self.name} has no usable rows for the target {self.target!r}: {account}.")
+        weight, groups = take(self.weight, kept), take(self.groups, kept)
+        return replace(self, table=self.table.filter(kept), weight=weight, groups=groups, dropped=dropped)
+
+    def weighted_by(self, column: str) -> Self:
+        weight = numbers(self.table, find_column(self.table.column_names, column, self.name))
+        bad = np.flatnonzero((weight < 0) | np.isinf(weight))
+        if len(bad):
+            raise InputError(
+                f"The weight column {column!r} of {self.name} holds {weight[bad[0]]:g} in row {bad[0] + 1}. "
+                "Weights must be finite, and zero or more."
+            )
+        return replace(self, weight=weight).drop(~(weight > 0), "have a weight of zero, or none")
+
+    def grouped_by(self, column: str) -> Self:
+        values = self.table[find_column(self.table.column_names, column, self.name)]
+        if pa.types.is_floating(values.type):
+            values = pc.if_else(pc.is_nan(values), None, values)
+        codes = (
+            pc.dictionary_encode(values.combine_chunks()).indices.cast(pa.int64()).fill_null(-1).to_numpy()
+        )
+        return replace(
+            self, groups=np.where(codes < 0, -1 - np.arange(len(self)), codes)
+        )  # no group: its own
+
+    def account(self) -> list[str]:
+        """Sentences on the rows used and dropped."""
+        dropped = [f"Dropped: {count:,} rows that {reason}." for reason, count in self.dropped.items()]
+        return [*self.notes, f"{len(self):,} rows of {self.name}, with the target {self.target}.", *dropped]

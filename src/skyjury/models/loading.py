@@ -1,0 +1,40 @@
+"""Opening a model file."""
+
+import json
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from skyjury.errors import InputError
+from skyjury.models import archive
+
+MODULES = {"photoz": "photoz", "classify": "classifier", "regress": "regressor"}
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """The `PhotoZ`, `Classifier` or `Regressor` that was saved at `path`."""
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(f"There is no model file {path}. `skyjury fit` makes one.")
+    try:
+        files = archive.read(path)
+        import_module(f"skyjury.models.{MODULES[json.loads(files[archive.MANIFEST])['job']]}")
+        model = archive.unpack(files)
+    except (InputError, ImportError, PermissionError):
+        raise
+    except Exception as error:  # damage can take any form
+        raise _damaged(path, error) from error
+    try:
+        model.check_whole()
+    except Exception as error:
+        raise _damaged(path, error) from error
+    model._checksum = archive.checksum(files)
+    return model
+
+
+def _damaged(path: Path, error: Exception) -> InputError:
+    cause = (str(error) or type(error).__name__).splitlines()[0][:200]
+    return InputError(
+        f"{path} is damaged or is not a skyjury model ({cause}). Copy it again, or fit it again."
+    )

@@ -1,0 +1,52 @@
+"""From a job's arrays to the rows of an output catalogue."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from skyjury.errors import InputError
+from skyjury.flags import DESCRIPTION, Flag
+from skyjury.io.arrow import describe, from_numpy
+from skyjury.models.trained import TrainedRows
+
+
+class Column(NamedTuple):
+    values: Any  # an Arrow array, or a NumPy one: (rows,), or (rows, length) for a vector column
+    description: str
+    unit: str = ""
+
+
+@dataclass
+class Answers:
+    """A job's columns for one batch, and for each flag the rows that carry it."""
+
+    columns: dict[str, Column]
+    flagged: dict[Flag, np.ndarray]
+
+
+@dataclass
+class Output:
+    carried: list[str]  # the id, then the columns to keep
+    trained: TrainedRows
+
+    def table(self, batch: pa.Table, answers: Answers) -> pa.Table:
+        flags = np.zeros(len(batch), np.int16)
+        for bit, rows in (answers.flagged | {Flag.TRAINED_ON: self.trained.contains(batch)}).items():
+            flags[rows] |= int(bit)
+        table = batch.select(list(dict.fromkeys(self.carried)))
+        taken = {name.casefold() for name in table.column_names}
+        for name, column in (answers.columns | {"flags": Column(flags, DESCRIPTION)}).items():
+            if name.casefold() in taken:
+                raise InputError(
+                    f"The column {name!r} cannot be kept: the output has its own. Rename it first."
+                )
+            values = from_numpy(column.values) if isinstance(column.values, np.ndarray) else column.values
+            field = describe(name, values.type, column.unit, column.description)
+            table = (
+                table.append_column(field, values)
+                if table.num_columns
+                else pa.table([values], pa.schema([field]))
+            )
+        return table

@@ -1,0 +1,66 @@
+"""Recognising the rows that a model was trained on."""
+
+from collections.abc import Sequence
+from zlib import crc32
+
+import numpy as np
+import pyarrow as pa
+
+from skyjury.features.naming import is_numeric
+from skyjury.io.columns import numbers
+from skyjury.storable import storable
+
+MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+@storable
+class TrainedRows:
+    """64-bit fingerprints of the training rows' measurements.
+
+    Ids alone would mislead, since many files number their rows from zero. Where measurements cannot tell
+    objects apart (one or two features, or a designed grid), a tie-breaking column must match too, if the
+    table has one.
+    """
+
+    def __init__(self, table: pa.Table, inputs: Sequence[str], tiebreakers: Sequence[str]) -> None:
+        self.columns = [name for name in inputs if is_numeric(table[name].type)]
+        values = self._values(table)
+        prints = _fingerprint(values, len(table))
+        self.prints = np.unique(prints)
+        # Two objects match by chance about rows / (the number of possible rows) of the time.
+        possible = sum(np.log(len(np.unique(column[:5000]))) for column in values)
+        distinctive = len(values) > 2 and possible > np.log(1e4 * len(table))
+        self.ties = {
+            name: np.unique(prints + _hash(table[name])) for name in ([] if distinctive else tiebreakers)
+        }
+
+    def contains(self, table: pa.Table) -> np.ndarray:
+        prints = _fingerprint(self._values(table), len(table))
+        found = _among(prints, self.prints)
+        for name, tied in self.ties.items():
+            if name in table.column_names and found.any():
+                found[found] = _among(prints[found] + _hash(table[name].filter(found)), tied)
+        return found
+
+    def _values(self, table: pa.Table) -> list[np.ndarray]:
+        with np.errstate(over="ignore"):  # float32, so that a change of file format does not hide a row
+            arrays = [numbers(table, name).astype(np.float32) for name in self.columns]
+        return [column for array in arrays for column in np.atleast_2d(array.T)]
+
+
+def _fingerprint(columns: list[np.ndarray], rows: int) -> np.ndarray:
+    prints = np.zeros(rows, np.uint64)
+    for column in columns:
+        prints += np.where(np.isnan(column), np.float32(np.nan), column).view(np.uint32)
+        prints *= MIX
+        prints ^= prints >> np.uint64(29)
+    return prints
+
+
+def _hash(column: pa.ChunkedArray) -> np.ndarray:
+    texts = (f"{v:.6g}" if isinstance(v, float) else str(v).strip().casefold() for v in column.to_pylist())
+    return np.array([crc32(text.encode()) for text in texts], dtype=np.uint64)
+
+
+def _among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    return ordered[np.searchsorted(ordered, values).clip(max=len(ordered) - 1)] == values

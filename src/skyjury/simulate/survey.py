@@ -1,0 +1,17 @@
+"""The files of the demo."""
+
+from pathlib import Path
+
+from skyjury.io.writers import write_table
+from skyjury.simulate.galaxies import galaxies
+
+
+def write_survey(folder: Path) -> None:
+    """Write the mock catalogues: for each job, rows to learn from, rows to score, and a survey to answer."""
+    tables = {
+        "galaxies_train.parquet": galaxies(6000, seed=1),
+        "galaxies_test.parquet": galaxies(4000, seed=2, first_id=100_001),
+        "galaxies_survey.parquet": galaxies(15_000, seed=3, first_id=200_001).drop_columns("redshift"),
+    }
+    for name, table in tables.items():
+        write_table(folder / name, table, overwrite=True, provenance={"origin": "simulated by skyjury demo"})
