@@ -1,0 +1,110 @@
+"""The headers and arrays of a FITS file, without building astropy's objects.
+
+An archive is a million small files, and astropy spends ten times longer on a file's header cards than its
+pixels take to read. Only images and binary tables of fixed-width columns are understood.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+CARD, BLOCK = 80, 2880
+_PIXELS = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
+_CELLS = {b"L": "S1", b"B": "u1", b"I": ">i2", b"J": ">i4", b"K": ">i8", b"E": ">f4", b"D": ">f8"}
+_OTHER_BYTES = {b"A": 1, b"X": 1 / 8, b"C": 8, b"M": 16, b"P": 8, b"Q": 16}
+_COLUMN_CARD = re.compile(rb"T(TYPE|FORM)(\d+) *= *'([^']*)'")
+
+
+class Hdu:
+    """One header and its data, which start at `start` in the file's bytes."""
+
+    def __init__(self, content: Any, start: int) -> None:
+        end = start
+        while (end := content.find(b"END     ", end + 1)) % CARD:
+            if end < 0:
+                raise ValueError("a header has no end")
+        self._content, self._header = content, content[start:end]
+        self._offset = (end // BLOCK + 1) * BLOCK
+        self.shape = tuple(self.get(f"NAXIS{axis}", 0) for axis in range(self.get("NAXIS", 0), 0, -1))
+        self.is_table = self._header.startswith(b"XTENSION= 'BINTABLE")
+        size = math.prod(self.shape or [0]) * abs(self.get("BITPIX", 8)) // 8 + self.get("PCOUNT", 0)
+        if size < 0:
+            raise ValueError("a header gives a negative size")
+        self.end = self._offset + -(-size // BLOCK) * BLOCK
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """A card's value, as text, int or float."""
+        wanted, at = key.encode().ljust(8) + b"=", -1
+        while (at := self._header.find(wanted, at + 1)) % CARD:
+            if at < 0:
+                return default
+        text = self._header[at + 9 : at + CARD].decode("latin-1").strip()
+        if text.startswith("'"):
+            return text[1:].partition("'")[0].strip()
+        text = text.partition("/")[0].strip()
+        try:
+            return int(text) if text.lstrip("+-").isdigit() else float(text.replace("D", "E"))
+        except ValueError:
+            return text or default
+
+    @property
+    def name(self) -> str:
+        return str(self.get("EXTNAME", "")).upper()
+
+    @cached_property
+    def columns(self) -> dict[str, tuple[int, int, np.dtype]]:
+        """For each column, under its lower-case name: its number, its place in a row and its type."""
+        return _columns(self._header) if self.is_table else {}
+
+    def image(self) -> np.ndarray:
+        values = np.frombuffer(
+            self._content, _PIXELS[self.get("BITPIX")], math.prod(self.shape), self._offset
+        )
+        return _scaled(values.reshape(self.shape), self.get("BSCALE", 1), self.get("BZERO", 0))
+
+    def column(self, name: str) -> np.ndarray:
+        number, place, kind = self.columns[name]
+        rows, width = self.shape
+        if self._offset + rows * width > len(self._content):
+            raise ValueError("it ends within a table")
+        values = np.ndarray(rows, kind, self._content, self._offset + place, (width,))
+        return _scaled(values, self.get(f"TSCAL{number}", 1), self.get(f"TZERO{number}", 0))
+
+    def unit(self, name: str) -> str:
+        return str(self.get(f"TUNIT{self.columns[name][0]}", ""))
+
+
+def read_hdus(content: Any) -> Iterator[Hdu]:
+    """The units in the bytes, or the memory map, of a file."""
+    start = 0
+    while content[start : start + 8] in (b"SIMPLE  ", b"XTENSION"):
+        yield (hdu := Hdu(content, start))
+        start = hdu.end
+
+
+def _scaled(values: np.ndarray, scale: float, zero: float) -> np.ndarray:
+    return values if (scale, zero) == (1, 0) else values * np.float64(scale) + zero
+
+
+@lru_cache(256)  # a survey's files share their table headers
+def _columns(header: bytes) -> dict[str, tuple[int, int, np.dtype]]:
+    cards = {(key, int(number)): value.strip() for key, number, value in _COLUMN_CARD.findall(header)}
+    columns, place, number = {}, 0, 1
+    while form := cards.get((b"FORM", number)):
+        kind = _cell(form)
+        columns[cards.get((b"TYPE", number), b"").decode("latin-1").lower()] = number, place, kind
+        place, number = place + kind.itemsize, number + 1
+    return columns
+
+
+@lru_cache(256)
+def _cell(form: bytes) -> np.dtype:
+    rest = form.lstrip(b"0123456789")
+    count, code = int(form.removesuffix(rest) or 1), rest[:1]
+    if code in _CELLS:
+        return np.dtype((_CELLS[code], () if count == 1 else (count,)))
+    return np.dtype(f"{'S' if code == b'A' else 'V'}{math.ceil(count * _OTHER_BYTES[code])}")
