@@ -1,0 +1,47 @@
+"""Basis functions: a constant, linear terms and a kernel on some training rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from skyjury.regression.kernels import Kernel
+from skyjury.regression.sample import blocks
+from skyjury.storable import storable
+
+
+@storable
+@dataclass(frozen=True)
+class Basis:
+    """The columns 1, x @ `linear`, and k(x, c) for each of the `centres`."""
+
+    linear: np.ndarray  # (p, terms)
+    kernel: Kernel
+    centres: np.ndarray  # (m, p)
+
+    def __len__(self) -> int:
+        return 1 + self.linear.shape[1] + len(self.centres)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.ones(len(x)), x @ self.linear, self.kernel.local(x, self.centres)[0]])
+
+    def whitened(self, x: np.ndarray, t: np.ndarray, noise: np.ndarray) -> Iterator[np.ndarray]:
+        """N^-1/2 [Phi t], a block of rows at a time."""
+        for rows in blocks(len(x)):
+            yield np.column_stack([self(x[rows]), t[rows]]) / np.sqrt(noise[rows, None])
+
+    def gram(self, x: np.ndarray, t: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """[Phi t]' N^-1 [Phi t]."""
+        return sum((block.T @ block for block in self.whitened(x, t, noise)), np.zeros(1))
+
+    def pruned(self, weights: np.ndarray) -> tuple["Basis", np.ndarray]:
+        """Without the centres of zero weight, and the numbers of the columns that remain."""
+        first = len(self) - len(self.centres)
+        kept = np.flatnonzero(weights[first:])
+        return Basis(self.linear, self.kernel, self.centres[kept]), np.append(np.arange(first), first + kept)
+
+    def __str__(self) -> str:
+        if len(self.centres):
+            return f"{len(self.centres)} Gaussians of width {self.kernel.widths[0]:.3g}"
+        features, terms = self.linear.shape
+        return "linear" if terms == features else f"linear in {terms} principal components"

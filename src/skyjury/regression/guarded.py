@@ -1,0 +1,83 @@
+"""What the guarded methods share: kernel, noise and error bars all come from the pilot."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from skyjury.regression.base import BayesianRegressor
+from skyjury.regression.evidence import no_signal
+from skyjury.regression.sample import Sample
+from skyjury.regression.selection import GapVariance, select
+from skyjury.regression.spectrum import Spectrum
+
+
+class GuardedRegressor(BayesianRegressor):
+    """A method's mean f within the pilot's error bar.
+
+    The variance of a new value is (v0 + noise) (n + q) / (n - q) + (f - f0)^2, where f0 and v0 are the pilot's
+    mean and variance and q is the number of its settings that the data decided. A sparse model's own variance
+    is too small, and with a local kernel it shrinks away from the data.
+
+    Parameters
+    ----------
+    noise
+        "learnt" from the features, if the evidence supports that; "constant"; or "relative" to the value.
+    logs
+        Take logarithms of positive features, and with learnt noise of the target, where the evidence prefers.
+    max_centres
+        The most rows that carry a basis function. Beyond it, time and memory are linear in the rows.
+    random_state
+        Picks the rows of the pilot and the centres.
+
+    Attributes
+    ----------
+    evidence_
+        The log marginal likelihood of the targets, in their own units.
+    log_features_, log_target_
+        Which logarithms were taken.
+    kernel_
+        The pilot's; its `widths` are in standard deviations of each feature.
+    scatter_
+        The typical standard deviation of the noise beyond the error bars (of ln y if `log_target_`).
+    """
+
+    weights_: np.ndarray
+
+    def __init__(
+        self,
+        *,
+        noise: str = "learnt",
+        logs: bool = True,
+        max_centres: int = 1500,
+        random_state: int | None = 0,
+    ) -> None:
+        self.noise = noise
+        self.logs = logs
+        self.max_centres = max_centres
+        self.random_state = random_state
+
+    @abstractmethod
+    def _fit_mean(self, spectrum: Spectrum, rows: np.ndarray) -> float:
+        """Set `weights_`. Returns the log evidence, less that of no signal."""
+
+    def _mean(self, x: np.ndarray, K: np.ndarray | None = None) -> np.ndarray:
+        return (self.kernel_(x, self.centres_) if K is None else K) @ self.weights_
+
+    def _fit(self, raw: Sample, rows: np.ndarray, gap_variance: GapVariance | None) -> None:
+        chosen = select(raw, gap_variance, self.noise, self.logs, self.max_centres)
+        self.units_, self.kernel_, self.profile_ = chosen.units, chosen.kernel, chosen.profile
+        self.scatter_ = float(np.sqrt(chosen.scatter) * chosen.units.target_scale)
+        q = min(chosen.fitted_settings, len(raw) / 3)
+        self.inflation_ = (len(raw) + q) / (len(raw) - q)
+
+        spectrum = Spectrum(chosen.sample, chosen.kernel, chosen.scatter, self.max_centres)
+        self.centres_, self.pilot_weights_ = spectrum.centres, spectrum.weights(spectrum.process)
+        self.explained_ = spectrum.directions * np.sqrt(spectrum.process)
+        self.evidence_ = no_signal(chosen.sample.t, spectrum.noise) + self._fit_mean(spectrum, rows)
+
+    def _moments(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        K = self.kernel_(x, self.centres_)
+        mean, pilot_mean, explained = self._mean(x, K), K @ self.pilot_weights_, K @ self.explained_
+        uncertain = (self.kernel_.diagonal(x) - np.einsum("ij,ij->i", explained, explained)).clip(0)
+        noise = self._noise(x, pilot_mean)
+        return mean, (uncertain + noise) * self.inflation_ + (mean - pilot_mean) ** 2, noise

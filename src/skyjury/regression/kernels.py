@@ -1,0 +1,72 @@
+"""Covariance functions with one width per feature."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skyjury.storable import storable
+
+
+def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(len(a), len(b)) between the rows of two arrays."""
+    r2 = a @ (-2 * b.T)
+    r2 += np.einsum("ij,ij->i", a, a)[:, None]
+    r2 += np.einsum("ij,ij->i", b, b)
+    return np.abs(r2, out=r2)
+
+
+def gaussian(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """exp(-r^2 / 2) between the rows of two arrays."""
+    r2 = squared_distances(a, b)
+    r2 *= -0.5
+    return _exp(r2)
+
+
+@storable
+@dataclass(frozen=True)
+class Kernel:
+    """K(x, x') = amplitude k(r) + trend sum_f x_f x'_f / l_f^2 + 1, with r^2 = sum_f (x_f - x'_f)^2 / l_f^2.
+
+    k is exp(-r^2 / 2) ("gaussian") or (1 + b + b^2 / 3) exp(-b) with b = sqrt(5) r ("matern"). The second
+    term is a linear trend and the third the intercept.
+    """
+
+    shape: str
+    widths: np.ndarray  # (p,), or (1,) if the features share one
+    amplitude: float
+    trend: float
+
+    def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        K = self.local(a, b)[0]
+        K *= self.amplitude
+        K += self.linear(a, b)
+        K += 1
+        return K
+
+    def diagonal(self, x: np.ndarray) -> np.ndarray:
+        return self.amplitude + self.trend * ((x / self.widths) ** 2).sum(axis=1) + 1
+
+    def linear(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return (a * (self.trend / self.widths**2)) @ b.T
+
+    def local(self, a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """k and -2 dk/d(r^2), each (len(a), len(b))."""
+        if self.shape == "gaussian":
+            k = gaussian(a / self.widths, b / self.widths)
+            return k, k
+        scale = np.sqrt(5) / self.widths
+        k = squared_distances(a * scale, b * scale)
+        slope = np.sqrt(k)
+        decay = _exp(-slope)
+        slope += 1
+        slope *= decay
+        k *= decay
+        k *= 1 / 3
+        k += slope
+        slope *= 5 / 3
+        return k, slope
+
+
+def _exp(exponent: np.ndarray) -> np.ndarray:
+    """In place. The floor keeps later products clear of subnormal numbers, which are many times slower."""
+    return np.exp(np.maximum(exponent, -60, out=exponent), out=exponent)

@@ -1,0 +1,156 @@
+"""The pilot fit: a Gaussian process whose evidence chooses the kernel and the level of the noise.
+
+With G = K + diag(noise), the log evidence is L = -(n log 2 pi + log det G + t' G^-1 t) / 2 (Rasmussen and
+Williams 2006, chapter 5). It is climbed with the average-information matrix in place of the Hessian (Gilmour,
+Thompson and Cullis 1995, Biometrics 51, 1440), which costs no more than the gradient.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from skyjury.regression.kernels import Kernel
+from skyjury.regression.sample import Sample, blocks
+
+MOST_WIDTHS = 300  # more features than this share one width
+MOST_STEPS = 30
+TOLERANCE = 0.05  # of the log evidence
+
+
+class Pilot:
+    """The process at one setting: `theta` holds the logarithms of widths, amplitude, trend and scatter."""
+
+    def __init__(self, sample: Sample, shape: str, theta: np.ndarray) -> None:
+        self.sample, self.theta = sample, theta
+        values = np.exp(theta)
+        amplitude, trend, self.scatter = values[-3:].tolist()
+        self.kernel = Kernel(shape, values[:-3], amplitude, trend)
+        self.noise = sample.noise(self.scatter)
+        self._k, self._slope = self.kernel.local(sample.x, sample.x)
+        G = self.kernel.linear(sample.x, sample.x)
+        G += amplitude * self._k
+        G += 1
+        G.flat[:: len(G) + 1] += self.noise
+        self._factor, failed = lapack.dpotrf(G.T, lower=True, overwrite_a=True)
+        self.evidence = self.objective = -np.inf
+        if not failed:
+            self.beta = lapack.dpotrs(self._factor, sample.t, lower=True)[0]
+            half_log_det = np.log(self._factor.diagonal()).sum()
+            self.evidence = -half_log_det - (len(G) * np.log(2 * np.pi) + sample.t @ self.beta) / 2
+            self._prior = _Prior(theta, sample.x.shape[1])
+            self.objective = self.evidence + self._prior.log_density
+
+    @cached_property
+    def _inverse(self) -> np.ndarray:
+        lower = lapack.dpotri(self._factor, lower=True)[0]
+        inverse = lower + lower.T
+        inverse.flat[:: len(lower) + 1] /= 2
+        return inverse
+
+    def mean(self, x: np.ndarray) -> np.ndarray:
+        """The posterior mean at new rows."""
+        return np.concatenate([self.kernel(x[rows], self.sample.x) @ self.beta for rows in blocks(len(x))])
+
+    def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's residual from a fit without it, and the variance of that fit (noise aside)."""
+        variance = 1 / self._inverse.diagonal()
+        return self.beta * variance, variance - self.noise
+
+    @cached_property
+    def derivatives(self) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient of the evidence in theta, and the average information.
+
+        With D_j = dG/dtheta_j and beta = G^-1 t they are (beta' D_j beta - trace(G^-1 D_j)) / 2 and
+        (D_j beta)' G^-1 (D_k beta) / 2. For a width, D_ij = amplitude slope_ij (X_i - X_j)^2 - 2 trend X_i X_j
+        with X = x / l. Expanding the square turns both into matrix products.
+        """
+        kernel, beta, inverse = self.kernel, self.beta, self._inverse
+        X = self.sample.x / kernel.widths
+        X2, column = X * X, beta[:, None]
+        slope, M = self._slope, self._slope * inverse
+        local = X2 * (slope @ column) - 2 * X * (slope @ (column * X)) + slope @ (column * X2)
+        local_trace = 2 * (M.sum(axis=0) @ X2 - (X * (M @ X)).sum(axis=0))
+        linear, linear_trace = kernel.trend * X * (beta @ X), kernel.trend * (X * (inverse @ X)).sum(axis=0)
+        widths = kernel.amplitude * local - 2 * linear
+        widths_trace = kernel.amplitude * local_trace - 2 * linear_trace
+        if len(kernel.widths) == 1:
+            widths, widths_trace = widths.sum(axis=1), widths_trace.sum(keepdims=True)
+        fitted_noise = self.scatter * self.sample.profile / self.sample.weight
+        D_beta = np.column_stack(
+            [widths, kernel.amplitude * (self._k @ beta), linear.sum(axis=1), fitted_noise * beta]
+        )
+        traces = [
+            kernel.amplitude * np.vdot(self._k, inverse),
+            linear_trace.sum(),
+            fitted_noise @ inverse.diagonal(),
+        ]
+        return (beta @ D_beta - np.concatenate([widths_trace, traces])) / 2, D_beta.T @ (inverse @ D_beta) / 2
+
+    def fitted_settings(self) -> float:
+        """How many of the numbers in theta the data have decided, rather than the prior."""
+        information = self.derivatives[1]
+        return float(np.linalg.solve(information + self._prior.precision(), information).trace())
+
+    def on(self, sample: Sample, scatter: float | None = None) -> "Pilot":
+        """The same kernel on other data."""
+        theta = self.theta if scatter is None else np.append(self.theta[:-1], np.log(scatter))
+        return Pilot(sample, self.kernel.shape, theta)
+
+    def climb(self, rival: float = -np.inf) -> "Pilot":
+        """The nearest maximum of the objective, or wherever it turns out that `rival` is out of reach."""
+        pilot = self
+        low, high = np.array([(-4, 7)] * (len(self.theta) - 3) + [(-7, 7), (-14, 7), (-18, 2)]).T
+        for _ in range(MOST_STEPS if np.isfinite(self.objective) else 0):
+            gradient, information = pilot.derivatives
+            gradient = gradient + pilot._prior.gradient()
+            free = np.where(gradient < 0, pilot.theta > low, pilot.theta < high)
+            curvature = information * free * free[:, None] + pilot._prior.precision()
+            step = np.linalg.solve(curvature, gradient * free) * free
+            promise = gradient @ step / 2
+            if promise < TOLERANCE or pilot.objective + 10 * promise + 1 < rival:
+                break
+            step *= min(1, 2 / abs(step).max())
+            for length in (1, 0.4, 0.1):
+                trial = Pilot(self.sample, self.kernel.shape, (pilot.theta + length * step).clip(low, high))
+                if trial.objective > pilot.objective:
+                    break
+            else:
+                break
+            pilot = trial
+        return pilot
+
+
+def start_pilot(sample: Sample) -> Pilot:
+    """The best of a few common widths, from which to climb."""
+    p = sample.x.shape[1]
+    count = p if p <= MOST_WIDTHS else 1
+    starts = [np.log([width * np.sqrt(p)] * count + [1, 0.05, 0.1]) for width in (0.1, 0.4, 1.5)]
+    return max((Pilot(sample, "matern", theta) for theta in starts), key=lambda pilot: pilot.objective)
+
+
+class _Prior:
+    """The log widths follow Student's t about a common value, so that few rows keep them together while a
+    feature that matters can break away. That value is N(log sqrt p, 4), and the other settings are normal."""
+
+    FREEDOM, SPREAD = 3, 0.4
+    MEAN, PRECISION = np.array([0, -2.5, -2.5]), 1 / np.array([4, 4, 6])
+
+    def __init__(self, theta: np.ndarray, features: int) -> None:
+        widths, rest = theta[:-3] - np.log(features) / 2, theta[-3:] - self.MEAN
+        common = widths.sum() / len(widths)
+        for _ in range(4):  # reweighted least squares for the most probable common value
+            weight = (self.FREEDOM + 1) / (self.FREEDOM * self.SPREAD + (widths - common) ** 2)
+            common = weight @ widths / (weight.sum() + 1 / 4)
+        self.offset = np.concatenate([widths - common, rest])
+        self.weight = np.concatenate([weight, self.PRECISION])
+        misfit = (self.FREEDOM + 1) * np.log1p((widths - common) ** 2 / (self.FREEDOM * self.SPREAD)).sum()
+        self.log_density = -(misfit + common**2 / 4 + rest**2 @ self.PRECISION) / 2
+
+    def gradient(self) -> np.ndarray:
+        return -self.weight * self.offset
+
+    def precision(self) -> np.ndarray:
+        precision, weight = np.diag(self.weight), self.weight[:-3]
+        precision[:-3, :-3] -= weight * weight[:, None] / (weight.sum() + 1 / 4)
+        return precision

@@ -1,0 +1,146 @@
+"""What the methods as published share: their own error bars, on a basis that cross-validation chooses."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from skyjury.errors import InputError
+from skyjury.regression.base import BayesianRegressor
+from skyjury.regression.basis import Basis
+from skyjury.regression.evidence import LinearPosterior, no_signal
+from skyjury.regression.kernels import Kernel
+from skyjury.regression.sample import Sample, Units
+from skyjury.regression.selection import PILOT_ROWS, GapVariance, select
+
+BASES = ("auto", "linear", "kernel")
+WIDTHS = (0.1, 0.2, 0.5, 1.0, 2.0)  # times the square root of the number of features
+FOLDS = 5
+MOST_CENTRES = 1500
+
+
+class PublishedRegressor(BayesianRegressor):
+    """A method of Vetrov and Kropotov, with the posterior variance of its own weights.
+
+    With as many basis functions as rows, REVR and IREVR interpolate the noise. So the basis is chosen by 5-fold
+    cross-validation among those with at most half as many: linear ones, and Gaussians on some of the rows.
+
+    Parameters
+    ----------
+    basis
+        "linear", "kernel", or "auto" for either.
+    width
+        Of the Gaussians, in standard deviations of the features. By default it is cross-validated too.
+    noise, logs
+        As for the guarded methods. Error bars, logarithms and noise that is not constant call for a pilot fit,
+        and the noise is then held at the pilot's.
+
+    Attributes
+    ----------
+    basis_, posterior_
+        The basis functions, and the distribution of their weights.
+    evidence_, log_features_, log_target_, scatter_
+        As for the guarded methods.
+    """
+
+    def __init__(
+        self,
+        *,
+        basis: str = "auto",
+        width: float | None = None,
+        noise: str = "constant",
+        logs: bool = False,
+        random_state: int | None = 0,
+    ) -> None:
+        self.basis = basis
+        self.width = width
+        self.noise = noise
+        self.logs = logs
+        self.random_state = random_state
+
+    @abstractmethod
+    def _solve(self, basis: Basis, sample: Sample, noise: np.ndarray, scale: float | None) -> LinearPosterior:
+        """The posterior under noise of `scale` times `noise`. A scale of None is fitted."""
+
+    def _sizes(self, rows: int) -> list[int]:
+        """The numbers of kernel centres to try."""
+        return _ladder(rows)
+
+    def _fit(self, raw: Sample, rows: np.ndarray, gap_variance: GapVariance | None) -> None:
+        if self.basis not in BASES:
+            raise InputError(f"There is no basis {self.basis!r}. Choose from {', '.join(BASES)}.")
+        if self.width is not None and not self.width > 0:
+            raise InputError(f"The width must be positive, not {self.width}.")
+        scale = None
+        if self.logs or self.noise != "constant" or raw.known.any() or gap_variance:
+            chosen = select(raw, gap_variance, self.noise, self.logs, MOST_CENTRES)
+            self.units_, sample, scatter, self.profile_ = (
+                chosen.units,
+                chosen.sample,
+                chosen.scatter,
+                chosen.profile,
+            )
+            if sample.known.any() or self.profile_:
+                scale = 1.0
+        else:
+            self.units_ = Units.of(raw)
+            sample, scatter, self.profile_ = self.units_.standardise(raw), 1.0, None
+        noise = sample.noise(scatter)
+
+        candidates = list(self._candidates(sample.x))
+        if len(candidates) > 1:
+            head = sample[:PILOT_ROWS]
+            candidates.sort(key=lambda basis: self._held_out_error(basis, head, noise[:PILOT_ROWS], scale))
+        posterior = self._solve(candidates[0], sample, noise, scale)
+        self.basis_, columns = candidates[0].pruned(posterior.weights)
+        self.posterior_ = replace(posterior, weights=posterior.weights[columns], root=posterior.root[columns])
+        self.scatter_ = float(np.sqrt(scatter * posterior.scale) * self.units_.target_scale)
+        self.evidence_ = no_signal(sample.t, noise * posterior.scale) + posterior.gain
+        self.directions_ = posterior.root.shape[1]
+        self.centre_rows_ = rows[
+            np.flatnonzero(posterior.weights[len(candidates[0]) - len(candidates[0].centres) :])
+        ]
+
+    def _candidates(self, x: np.ndarray) -> Iterator[Basis]:
+        rows, p = x.shape
+        kernels = [
+            Kernel("gaussian", np.array([width]), 1, 0)
+            for width in ([self.width] if self.width else np.sqrt(p) * np.array(WIDTHS))
+        ]
+        if self.basis != "kernel":
+            if p < min(rows, PILOT_ROWS) / 2:
+                yield Basis(np.eye(p), kernels[0], x[:0])
+            else:
+                components = np.linalg.svd(x[:PILOT_ROWS], full_matrices=False)[2].T
+                yield from (Basis(components[:, :k], kernels[0], x[:0]) for k in _ladder(rows))
+        if self.basis != "linear":
+            yield from (Basis(np.empty((p, 0)), k, x[:size]) for k in kernels for size in self._sizes(rows))
+
+    def _held_out_error(self, basis: Basis, sample: Sample, noise: np.ndarray, scale: float | None) -> float:
+        """The squared residuals in units of the noise, plus their standard error.
+
+        A basis that is wild in a few rows may be wilder still in new ones, and the standard error tells on it.
+        Held-out rows carry no centre, as new rows carry none.
+        """
+        squares, fold = np.empty(len(sample)), np.arange(len(sample)) % FOLDS
+        for k in range(min(FOLDS, len(sample))):
+            held = fold == k
+            blind = replace(basis, centres=sample.x[~held][: len(basis.centres)])
+            weights = self._solve(blind, sample[~held], noise[~held], scale).weights
+            squares[held] = (sample.t[held] - blind(sample.x[held]) @ weights) ** 2 / noise[held]
+        return float(squares.mean() + squares.std() / np.sqrt(len(squares)))
+
+    def _mean(self, x: np.ndarray) -> np.ndarray:
+        return self.basis_(x) @ self.posterior_.weights
+
+    def _moments(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        design = self.basis_(x)
+        mean = design @ self.posterior_.weights
+        noise = self._noise(x, mean)
+        return mean, ((design @ self.posterior_.root) ** 2).sum(axis=1) + noise, noise
+
+
+def _ladder(rows: int) -> list[int]:
+    """Sizes of basis, none of which comes near the number of rows."""
+    return [size for size in (2, 4, 8, 16, 32, 64, 128) if size < rows / 2] or [0]

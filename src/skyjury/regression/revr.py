@@ -1,0 +1,59 @@
+"""Relevance eigenvector regression: one prior variance along each eigen-direction of the Hessian.
+
+After Vetrov and Kropotov, "Heteroscedastic sparse Bayesian regression". The evidence factorises over the
+directions. With z_j the data's projection on direction j in units of the noise, the best prior variance is
+v_j = max(0, z_j^2 - 1), and the least-squares weight along it shrinks by v_j / (1 + v_j).
+"""
+
+import numpy as np
+
+from skyjury.regression.basis import Basis
+from skyjury.regression.evidence import QUIETEST, LinearPosterior, eigen_directions, gain
+from skyjury.regression.guarded import GuardedRegressor
+from skyjury.regression.published import PublishedRegressor
+from skyjury.regression.sample import Sample
+from skyjury.regression.spectrum import Spectrum
+from skyjury.storable import storable
+
+LEEWAY = 1.5
+
+
+def solve_revr(design: np.ndarray, y: np.ndarray, scale: float | None = None) -> LinearPosterior:
+    """The prior of highest evidence for a whitened design (n, m), and the noise `scale` if that is None."""
+    directions, projection, residual = eigen_directions(design, y)
+    squares, n = projection**2, len(y)
+    if scale is None:
+        # Whatever is not kept is noise. Try keeping the k largest, for every k.
+        dropped = np.append(np.cumsum(np.sort(squares))[::-1], 0)[:n]
+        scales = ((residual + dropped) / (n - np.arange(len(dropped)))).clip(QUIETEST)
+        evidence = gain(squares / scales[:, None]).sum(axis=1) - (n * np.log(scales) + y @ y / scales) / 2
+        scale = float(scales[evidence.argmax()])
+    kept = squares > scale
+    shrink, directions = 1 - scale / squares[kept], directions[:, kept]
+    weights, root = directions @ (shrink * projection[kept]), directions * np.sqrt(scale * shrink)
+    return LinearPosterior(weights, root, scale, float(gain(squares / scale).sum()))
+
+
+@storable
+class REVR(GuardedRegressor):
+    """Guarded REVR, the default method. `directions_` counts the directions kept.
+
+    Left free, a third of the directions that hold only noise would be kept, with huge weights. So v_j may not
+    exceed 1.5 times the variance h_j that the pilot's kernel gives that direction. Where the kernel expects
+    more signal than noise, v_j may not fall below h_j / 1.5 either.
+    """
+
+    def _fit_mean(self, spectrum: Spectrum, rows: np.ndarray) -> float:
+        h, squares = spectrum.h, spectrum.z**2
+        variance = (squares - 1).clip(np.where(h > 1, h / LEEWAY, 0), h * LEEWAY)
+        shrink = variance / (1 + variance)
+        self.weights_, self.directions_ = spectrum.weights(shrink), int(np.count_nonzero(variance))
+        return float((shrink * squares - np.log1p(variance)).sum()) / 2
+
+
+@storable
+class PublishedREVR(PublishedRegressor):
+    """REVR as published. `directions_` counts the directions kept."""
+
+    def _solve(self, basis: Basis, sample: Sample, noise: np.ndarray, scale: float | None) -> LinearPosterior:
+        return solve_revr(basis(sample.x) / np.sqrt(noise[:, None]), sample.t / np.sqrt(noise), scale)
