@@ -12,6 +12,7 @@ from skyjury.features.bands import magnitude_columns
 from skyjury.features.gaps import (
     Missing,
     among,
+    describe_markers,
     find_markers,
     largest_value,
     plain_text,
@@ -167,7 +168,10 @@ def choose_features(
         chosen.readers.append(reader)
         if gaps := int(np.isnan(values).any(axis=1).sum()):
             chosen.gaps[name] = gaps
-            chosen.notes += _describe_markers(table, reader, values)
+            if isinstance(reader, NumberColumn):
+                given = read_numbers(table, name, reader.stated).reshape(values.shape)
+                found = describe_markers(given[np.isnan(values) & np.isfinite(given)])
+                chosen.notes += [f"In {name}, taken for a gap: {found}."] if found else []
     if not named and not chosen.readers:
         reasons = "; ".join(f"{name} is {reason}" for name, reason in list(chosen.left_out.items())[:12])
         raise InputError(
@@ -196,16 +200,3 @@ def _reader(
     if reader.magnitude is None:
         reader.markers, reader.largest = find_markers(values, name, piles=piles), largest_value(values)
     return reader
-
-
-def _describe_markers(
-    table: pa.Table, reader: NumberColumn | CategoryColumn, values: np.ndarray
-) -> list[str]:
-    if isinstance(reader, CategoryColumn):
-        return []
-    given = read_numbers(table, reader.name, reader.stated).reshape(values.shape)
-    markers, counts = np.unique(given[np.isnan(values) & np.isfinite(given)], return_counts=True)
-    found = ", ".join(
-        f"{marker:.6g} ({n:,} times)" for marker, n in zip(markers[:5], counts[:5], strict=True)
-    )
-    return [f"In {reader.name}, taken for a gap: {found}."] if found else []

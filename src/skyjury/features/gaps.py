@@ -61,6 +61,14 @@ def read_numbers(table: pa.Table, name: str, stated: Sequence[str] = ()) -> np.n
     return np.where(among(values, markers), -np.inf, values)
 
 
+def describe_markers(values: np.ndarray) -> str:
+    """The commonest of some gap values with their counts, such as "-99 (12), empty (3)"."""
+    markers, counts = np.unique(values, return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    parts = [f"{'empty' if np.isnan(markers[i]) else f'{markers[i]:.6g}'} ({counts[i]:,})" for i in order[:3]]
+    return ", ".join(parts + [f"others ({counts[order[3:]].sum():,})"] * (len(order) > 3))
+
+
 def largest_value(values: np.ndarray) -> float:
     """The size from which values are markers: `HUGE`, unless the column holds masses in grams or the like."""
     size = np.abs(values[np.isfinite(values)])

@@ -1,0 +1,79 @@
+"""What a file holds, for a newcomer: a catalogue, spectra or a model."""
+
+import json
+import shlex
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skyjury.io.spectra import count_spectra, is_spectrum, read_spectra
+from skyjury.models import archive
+from skyjury.models.inspection.catalog import inspect_catalog
+from skyjury.models.loading import load
+from skyjury.report.document import Block, Document, Section
+
+
+def inspect_file(source: str, where: str | None = None) -> tuple[dict[str, Any], Document]:
+    """The findings as plain JSON values, and as a document. `where` selects rows of a catalogue."""
+    path = Path(source)
+    if path.is_file():
+        if path.suffix == ".skyjury" or _has_manifest(path):
+            return _inspect_model(path)
+        if path.suffix == ".npz" or (where is None and is_spectrum(path)):
+            return _inspect_spectra(path)
+    return inspect_catalog(source, where)
+
+
+def _has_manifest(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as opened:
+            return archive.MANIFEST in opened.namelist()
+    except zipfile.BadZipFile:
+        return False
+
+
+def _inspect_model(path: Path) -> tuple[dict[str, Any], Document]:
+    model = load(path)
+    manifest = json.loads(archive.read(path)[archive.MANIFEST])
+    about: list[Block] = [
+        f"It needs the columns {', '.join(model.inputs_)}.",
+        f"Made as {model!r}, with {', '.join(f'{name} {v}' for name, v in manifest['versions'].items())}.",
+        f"Checksum {model.checksum()}.",
+    ]
+    sections = [
+        Section(f"{path}: a {model.job} model", about),
+        *model.summary_.sections,
+        Section(
+            "To use it", [shlex.join(["skyjury", "predict", str(path), "CATALOGUE", "-o", "out.parquet"])]
+        ),
+    ]
+    return {"kind": "model", "checksum": model.checksum()} | manifest, Document(str(path), sections)
+
+
+def _inspect_spectra(path: Path) -> tuple[dict[str, Any], Document]:
+    spectra, count = read_spectra(path, slice(1000)), count_spectra(path)
+    first, last = float(spectra.wavelength[0]), float(spectra.wavelength[-1])
+    unusable = float(np.isnan(spectra.flux).mean()) if len(spectra) else 0.0
+    about = {name: np.asarray(values)[:5].astype(str).tolist() for name, values in spectra.about.items()}
+    content = {
+        "kind": "spectra",
+        "layout": spectra.layout,
+        "spectra": count,
+        "pixels": len(spectra.wavelength),
+        "wavelength": [first, last],
+        "errors": spectra.error is not None,
+        "missing_share": unusable,
+        "about": about,
+    }
+    lines: list[Block] = [
+        f"{len(spectra.wavelength):,} pixels from {first:.1f} to {last:.1f} angstrom, "
+        f"{'without' if spectra.error is None else 'with'} errors.",
+        f"{unusable:.1%} of the pixels are masked or empty, and count as missing.",
+        *(f"{name}: {', '.join(values)}{', ...' * (count > 5)}" for name, values in about.items()),
+    ]
+    archive_, examples = (str(path), "EXAMPLES") if count > 1 else ("ARCHIVE", str(path))
+    command = shlex.join(["skyjury", "search", archive_, "--examples", examples, "-o", "ranking.csv"])
+    title = f"{path}: {count:,} spectr{'um' if count == 1 else 'a'} ({spectra.layout})"
+    return content, Document(str(path), [Section(title, lines), Section("To search", [command])])
