@@ -1,0 +1,110 @@
+"""Ways to turn the members' probabilities, (rows, members, classes), into one answer, (rows, classes).
+
+Each is fitted on out-of-fold probabilities and class numbers. Its `weights_` say how much each member counts,
+and `needed_` which members must be run at all: `predict_proba` takes the probabilities of those alone.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+
+from skyjury.classification.base import aligned_probabilities, softmax
+from skyjury.learning.folds import fit_rows
+from skyjury.learning.simplex import simplex_weights
+from skyjury.storable import storable
+
+FLOOR = 1e-6  # the least probability that a member is taken to mean
+LEAST_WEIGHT = 0.07  # a member with less is not worth its time at prediction
+PRIOR_PRECISION = 5.0
+
+
+def fit_pool(scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Slopes a >= 0 and class biases b that minimise the log loss of softmax(sum_m a_m scores_m + b).
+
+    `scores` is (rows, members, classes). A weak prior draws the slopes towards a plain average, which keeps
+    them finite when the classes separate, and steady when rows are few.
+    """
+    from scipy.optimize import minimize
+
+    rows, members, classes = scores.shape
+    # Rows last, since NumPy is slow to reduce over a short last axis.
+    scores = np.ascontiguousarray((scores - scores.mean(axis=2, keepdims=True)).transpose(1, 2, 0), "f8")
+    truth, total = np.arange(classes)[:, None] == y, weight.sum()
+    start = np.concatenate([np.full(members, 1 / members), np.zeros(classes)])
+    precision = np.concatenate([np.full(members, PRIOR_PRECISION), np.full(classes, 0.5)])
+
+    def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        pooled = np.tensordot(parameters[:members], scores, 1) + parameters[members:, None]
+        pooled -= pooled.max(axis=0)
+        odds = np.exp(pooled)
+        norm = odds.sum(axis=0)
+        residual, pull = (odds / norm - truth) * weight, precision * (parameters - start)
+        loss = weight @ (np.log(norm) - pooled[y, np.arange(rows)]) + pull @ (parameters - start) / 2
+        gradient = np.concatenate([np.tensordot(scores, residual, 2), residual.sum(axis=1)]) + pull
+        return loss / total, gradient / total
+
+    bounds = [(0, None)] * members + [(None, None)] * classes
+    best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-9).x
+    return best[:members], best[members:]
+
+
+@storable
+class CalibratedVote(BaseEstimator):
+    """p proportional to exp(b) prod_m p_m^a_m: weights, temperature and class biases in one convex fit."""
+
+    def fit(self, votes: np.ndarray, y: np.ndarray, sample_weight: np.ndarray) -> Self:
+        scores = np.log(votes.clip(FLOOR))
+        slopes, self.bias_ = fit_pool(scores, y, sample_weight)
+        self.needed_ = slopes >= min(LEAST_WEIGHT * slopes.sum(), slopes.max())
+        if not self.needed_.all():
+            slopes, self.bias_ = fit_pool(scores[:, self.needed_], y, sample_weight)
+        self.slopes_, self.weights_ = slopes, np.zeros(votes.shape[1])
+        self.weights_[self.needed_] = slopes / (slopes.sum() or 1)
+        return self
+
+    def predict_proba(self, votes: np.ndarray) -> np.ndarray:
+        return softmax(np.einsum("m,nmk->nk", self.slopes_, np.log(votes.clip(FLOOR))) + self.bias_)
+
+
+@storable
+class SoftVote(BaseEstimator):
+    """p = sum_m w_m p_m, with the weights on the simplex that minimise the log loss."""
+
+    def fit(self, votes: np.ndarray, y: np.ndarray, sample_weight: np.ndarray) -> Self:
+        right, share = votes[np.arange(len(y)), :, y].clip(FLOOR), sample_weight / sample_weight.sum()
+
+        def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            mixed = right @ weights
+            return -share @ np.log(mixed), -(share / mixed) @ right
+
+        self.weights_ = simplex_weights(objective, votes.shape[1])
+        self.needed_ = np.ones(
+            votes.shape[1], dtype=bool
+        )  # even without weight, a member has a say in verdicts
+        return self
+
+    def predict_proba(self, votes: np.ndarray) -> np.ndarray:
+        return np.einsum("m,nmk->nk", self.weights_, votes)
+
+
+@storable
+class Stack(BaseEstimator):
+    """Any classifier, with the members' probabilities as its features (Wolpert 1992)."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def fit(self, votes: np.ndarray, y: np.ndarray, sample_weight: np.ndarray) -> Self:
+        self.estimator_ = fit_rows(
+            clone(self.estimator), _side_by_side(votes), y, sample_weight=sample_weight
+        )
+        self.weights_, self.needed_ = None, np.ones(votes.shape[1], dtype=bool)
+        return self
+
+    def predict_proba(self, votes: np.ndarray) -> np.ndarray:
+        return aligned_probabilities(self.estimator_, _side_by_side(votes), votes.shape[2])
+
+
+def _side_by_side(votes: np.ndarray) -> np.ndarray:
+    return votes[:, :, 1] if votes.shape[2] == 2 else votes.reshape(len(votes), -1)

@@ -1,0 +1,66 @@
+"""The random forest."""
+
+from typing import Any
+
+import numpy as np
+
+from skyjury.classification.base import ArrayClassifier, draw_seed
+from skyjury.learning.trees import fit_booster, predict_booster
+from skyjury.storable import storable
+
+BOOTSTRAP = 0.632  # the share of distinct rows in a bootstrap sample
+MOST_ROWS = 50_000
+
+
+@storable
+class ForestClassifier(ArrayClassifier):
+    """A random forest (Breiman 2001), grown by XGBoost on at most `MOST_ROWS` rows.
+
+    The squared error of class indicators is the Gini impurity, so one round of parallel, unshrunk regression
+    trees is a forest. A leaf holds at least `leaf` rows, and each split sees `feature_share` of the features:
+    by default the square root of their number.
+    """
+
+    def __init__(
+        self,
+        *,
+        trees: int = 100,
+        depth: int = 10,
+        leaf: float = 2.0,
+        feature_share: float | None = None,
+        bins: int = 64,
+        random_state: Any = 0,
+    ) -> None:
+        self.trees = trees
+        self.depth = depth
+        self.leaf = leaf
+        self.feature_share = feature_share
+        self.bins = bins
+        self.random_state = random_state
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, weight: np.ndarray, groups: np.ndarray | None) -> None:
+        seed, classes = draw_seed(self.random_state), len(self.classes_)
+        rows = np.random.default_rng(seed).permutation(len(X))[:MOST_ROWS]
+        self.shares_ = np.bincount(y, weight) / weight.sum()
+        self.booster_ = fit_booster(
+            X[rows],
+            y[rows] if classes == 2 else np.eye(classes)[y[rows]],
+            rounds=1,
+            sample_weight=weight[rows],
+            objective="reg:squarederror",
+            multi_strategy="one_output_per_tree" if classes == 2 else "multi_output_tree",
+            num_parallel_tree=self.trees,
+            eta=1,
+            reg_lambda=1e-6,
+            max_depth=self.depth,
+            min_child_weight=self.leaf,
+            subsample=BOOTSTRAP,
+            colsample_bynode=self.feature_share or min(1, X.shape[1] ** -0.5 + 1e-6),
+            max_bin=self.bins,
+            seed=seed,
+        )
+
+    def _probabilities(self, X: np.ndarray) -> np.ndarray:
+        votes = predict_booster(self.booster_, X).astype(np.float64).clip(0, 1)
+        votes = votes if votes.ndim == 2 else np.column_stack([1 - votes, votes])
+        return votes + self.shares_ / self.trees  # one more tree, a stump, so that no class is impossible

@@ -1,0 +1,121 @@
+"""Keeping gaps (NaN) from being evidence of class, in training and at prediction."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from skyjury.learning.scaling import centre_and_scale
+from skyjury.storable import storable
+
+SIGNIFICANCE = 0.01
+MORE_GAPS = 0.05  # a catalogue's gap rate must exceed the classes' by this much to be copied
+FEW = 10  # rows from which nothing can be learnt
+DONORS, STAND_INS = 300, 8
+
+
+@dataclass(frozen=True)
+class GapRates:
+    """The share of rows that lack each feature."""
+
+    classes: np.ndarray  # (classes, features)
+    catalog: np.ndarray  # (features,), in the unlabelled rows; zero if there are none
+    betrays: np.ndarray  # (features,), whether the classes' rates differ by more than chance
+    patterns: np.ndarray  # (rows, features), the gaps of labelled and unlabelled rows
+
+    @property
+    def guarded(self) -> np.ndarray:
+        return self.betrays | (self.catalog > self.classes.max(axis=0) + MORE_GAPS)
+
+    @property
+    def common(self) -> np.ndarray:
+        """The rate that every class is brought to."""
+        return np.maximum(self.classes.max(axis=0), self.catalog)
+
+
+def gap_rates(X: np.ndarray, y: np.ndarray, catalog: np.ndarray | None = None) -> GapRates:
+    """Gap rates of the classes 0, 1, ... in `y`, compared by Pearson's chi-square test."""
+    from scipy.special import chdtrc
+
+    gaps, counts = np.isnan(X), np.bincount(y)
+    lacking = np.zeros((0, X.shape[1]), dtype=bool) if catalog is None else np.isnan(catalog)
+    rates, overall = np.array([gaps[y == c].mean(axis=0) for c in range(len(counts))]), gaps.mean(axis=0)
+    chi_square = counts @ (rates - overall) ** 2 / np.maximum(overall * (1 - overall), 1e-12)
+    return GapRates(
+        rates,
+        lacking.sum(axis=0) / max(len(lacking), 1),
+        chdtrc(len(counts) - 1, chi_square) < SIGNIFICANCE,
+        np.vstack([gaps, lacking]),
+    )
+
+
+def hide_values(
+    X: np.ndarray, y: np.ndarray, rates: GapRates, *, copies: int = 1, rng: np.random.Generator
+) -> np.ndarray:
+    """`copies` of X, one below the other, with values hidden at random until the classes' gap rates agree.
+
+    Whatever is always missing with a feature, such as a colour with its magnitude, is hidden with it.
+    Otherwise a real gap could be told from a made one, and would betray the class as before.
+    """
+    if not rates.guarded.any():
+        return np.tile(X, (copies, 1))
+    hidden, classes = np.tile(np.isnan(X), (copies, 1)), np.tile(y, copies)
+    counts, guarded, common = np.bincount(classes), np.flatnonzero(rates.guarded), rates.common
+    for j in guarded[np.argsort(rates.patterns.sum(axis=0)[guarded], kind="stable")]:
+        now = np.bincount(classes, hidden[:, j]) / counts
+        chance = (max(common[j], now.max()) - now) / np.maximum(1 - now, 1e-12)
+        # Evenly spaced draws, so that a value hidden in one copy is the likelier to show in another.
+        draws = (rng.random(len(X)) + np.arange(copies)[:, None] / copies).ravel() % 1
+        examples = rng.permutation(np.flatnonzero(rates.patterns[:, j]))[:1000]
+        hidden[(draws < chance[classes]) & ~hidden[:, j]] |= rates.patterns[examples].mean(axis=0) >= 0.95
+    return np.where(hidden, np.nan, np.tile(X, (copies, 1)))
+
+
+def pattern_weights(gaps: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Weights under which each common combination of gaps has the class shares of the whole.
+
+    Hiding evens out one feature at a time; this removes what gaps that tend to come together still tell.
+    """
+    packed = np.ascontiguousarray(np.packbits(gaps, axis=1))
+    pattern = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
+    found = np.zeros((pattern.max() + 1, y.max() + 1))
+    np.add.at(found, (pattern, y), weight)
+    expected = np.outer(found.sum(axis=1), found.sum(axis=0)) / weight.sum()
+    evened = weight * ((expected + 3) / (found + 3))[pattern, y]  # rare combinations are left nearly alone
+    return evened * (found.sum(axis=0) / np.bincount(y, evened))[y]
+
+
+@storable
+class StandIns:
+    """Values for the gaps of a feature that training hardly ever lacked, taken from the likest training rows.
+
+    A member would send such a gap down an arbitrary branch. The average answer over several stand-ins is
+    instead as unsure as it should be.
+    """
+
+    def fit(self, X: np.ndarray, rng: np.random.Generator) -> Self:
+        gaps = np.isnan(X).sum(axis=0)
+        self.complete_ = gaps < min(FEW, len(X) / 4)
+        self.unseen_ = np.flatnonzero(len(X) - gaps < min(FEW, len(X) / 4))
+        self.centre_, self.scale_ = centre_and_scale(X)
+        donors = X[rng.permutation(len(X))[:DONORS]]
+        self.donors_ = np.where(np.isnan(donors), self.centre_, donors)
+        return self
+
+    def blank(self, X: np.ndarray) -> np.ndarray:
+        """X without the features that training hardly ever saw."""
+        if len(self.unseen_):
+            X = X.copy()
+            X[:, self.unseen_] = np.nan
+        return X
+
+    def wanted(self, X: np.ndarray) -> np.ndarray:
+        """The numbers of the rows that need stand-ins."""
+        return np.flatnonzero((np.isnan(X) & self.complete_).any(axis=1))
+
+    def fill(self, X: np.ndarray) -> np.ndarray:
+        """(rows, stand-ins, features)."""
+        x, donors = (((a - self.centre_) / self.scale_).clip(-4, 4) for a in (X, self.donors_))
+        distances = ~np.isnan(x) @ (donors**2).T - 2 * np.nan_to_num(x) @ donors.T
+        nearest = np.argsort(distances.round(6), axis=1, kind="stable")[:, :STAND_INS]
+        return np.where((np.isnan(X) & self.complete_)[:, None], self.donors_[nearest], X[:, None])

@@ -1,0 +1,57 @@
+"""Inputs for the members that cannot take gaps or columns of any scale."""
+
+from typing import Self
+
+import numpy as np
+
+from skyjury.learning.scaling import SoftScaler, thin
+from skyjury.storable import storable
+
+SKEW = 8  # how much longer the upper tail must be than the lower for a column to count as spanning decades
+
+
+@storable
+class StandardInputs:
+    """The papers' preparation: a gap becomes the mean of all classes, then mean 0 and variance 1."""
+
+    def fit(self, X: np.ndarray) -> Self:
+        X = np.where(np.isnan(X).all(axis=0), 0, X)
+        self.mean_ = np.nanmean(X, axis=0)
+        spread = np.nan_to_num(X - self.mean_).std(axis=0)
+        self.scale_ = np.where(spread > 1e-12 * np.abs(self.mean_), spread, 1)
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return np.nan_to_num((X - self.mean_) / self.scale_).clip(-1e6, 1e6).astype(np.float32)
+
+
+@storable
+class RobustInputs:
+    """Logarithms of the columns that span decades, robust scaling, and a 0 or 1 for each kind of gap."""
+
+    def fit(self, X: np.ndarray) -> Self:
+        X = thin(X)
+        gaps = np.isnan(X)
+        least, low, middle, high = np.nanpercentile(np.where(gaps.all(axis=0), 0, X), [0, 5, 50, 95], axis=0)
+        self.logged_ = np.flatnonzero((least >= 0) & (low > 0) & (high - middle > SKEW * (middle - low)))
+        # log(x + s), with the s that puts the median midway between the other two percentiles.
+        low, middle, high = low[self.logged_], middle[self.logged_], high[self.logged_]
+        self.softening_ = np.maximum((middle**2 - low * high) / (low + high - 2 * middle), low / 2)
+        self.scaler_ = SoftScaler(whiten=False).fit(self._logarithms(X))
+        gappy = np.flatnonzero(gaps.mean(axis=0) > 0.01)
+        self.marked_ = np.array(list({gaps[:, j].tobytes(): j for j in gappy}.values()), dtype=np.intp)
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return np.hstack([self.scaler_.transform(self._logarithms(X)), np.isnan(X[:, self.marked_])])
+
+    def _logarithms(self, X: np.ndarray) -> np.ndarray:
+        X = X.copy()
+        X[:, self.logged_] = np.log(X[:, self.logged_].clip(0) + self.softening_)
+        return X
+
+
+INPUTS: dict[str, type[StandardInputs] | type[RobustInputs]] = {
+    "standard": StandardInputs,
+    "robust": RobustInputs,
+}

@@ -1,0 +1,28 @@
+"""Logistic regression."""
+
+import numpy as np
+
+from skyjury.classification.base import ArrayClassifier, softmax
+from skyjury.classification.inputs import RobustInputs
+from skyjury.storable import storable
+
+
+@storable
+class LinearClassifier(ArrayClassifier):
+    """Multinomial logistic regression on robust inputs; a smaller `C` shrinks the coefficients more."""
+
+    def __init__(self, *, C: float = 0.5) -> None:
+        self.C = C
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, weight: np.ndarray, groups: np.ndarray | None) -> None:
+        from sklearn.linear_model import LogisticRegression
+
+        self.inputs_ = RobustInputs().fit(X)
+        fitted = LogisticRegression(C=self.C, max_iter=2000).fit(self.inputs_.transform(X), y, weight)
+        # With two classes scikit-learn leaves out the first one's scores, which are zero.
+        lacking = len(self.classes_) - len(fitted.coef_)
+        self.coef_ = np.pad(fitted.coef_, ((lacking, 0), (0, 0))).astype(np.float64)
+        self.intercept_ = np.pad(fitted.intercept_, (lacking, 0))
+
+    def _probabilities(self, X: np.ndarray) -> np.ndarray:
+        return softmax(self.inputs_.transform(X) @ self.coef_.T + self.intercept_)

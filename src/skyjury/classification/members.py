@@ -1,0 +1,42 @@
+"""The members by name. A new member is a file with an `ArrayClassifier`, and a line in `MEMBERS`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from skyjury.classification.boosting import BoostingClassifier
+from skyjury.classification.forest import ForestClassifier
+from skyjury.classification.linear import LinearClassifier
+from skyjury.classification.network import NetworkClassifier
+from skyjury.classification.svm import SupportVectorClassifier
+
+FEW_ROWS = 5000  # with more, the kernel and linear members no longer add to the others
+
+
+class Member(NamedTuple):
+    make: Callable[..., Any]
+    grid: dict[str, list[Any]]  # the settings that a grid search tries
+
+
+_plain_trees = partial(
+    BoostingClassifier, trees=200, rate=0.04, depth=3, row_share=1.0, feature_share=1.0, penalty=0.0
+)
+
+MEMBERS = {
+    "xgboost": Member(BoostingClassifier, {"depth": [3, 5, 7]}),
+    "forest": Member(ForestClassifier, {"depth": [7, 12], "feature_share": [None, 0.7]}),
+    "mlp": Member(NetworkClassifier, {"decay": [0.1, 0.5, 2.0]}),
+    "svm": Member(SupportVectorClassifier, {"C": [1.0, 10.0, 100.0]}),
+    "linear": Member(LinearClassifier, {"C": [0.03, 0.3, 3.0]}),
+    "gbdt": Member(_plain_trees, {"depth": [2, 3, 5]}),
+}
+
+
+def new_member(name: str, seed: int, **settings: Any) -> Any:
+    member = MEMBERS[name].make(**settings)
+    return member.set_params(random_state=seed) if "random_state" in member.get_params() else member
+
+
+def default_members(rows: int, seed: int) -> list[tuple[str, Any]]:
+    names = ["xgboost", "forest", "mlp", *(["svm", "linear"] if rows <= FEW_ROWS else [])]
+    return [(name, new_member(name, seed)) for name in names]

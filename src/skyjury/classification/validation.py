@@ -1,0 +1,84 @@
+"""Nested cross-validation and repeated splits: the whole of a fit, repeated without the rows that score it."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from skyjury.classification.base import aligned_probabilities
+from skyjury.classification.gaps import gap_rates, hide_values
+from skyjury.errors import InputError
+from skyjury.learning.folds import assign_folds, take
+from skyjury.learning.parallel import run_all
+
+
+@dataclass(frozen=True)
+class Splits:
+    """Stratified `folds`, or one split that holds out `test_share`; either is drawn `repeats` times."""
+
+    folds: int = 5
+    repeats: int = 1
+    test_share: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.folds < 2 or self.repeats < 1 or not (self.test_share is None or 0 < self.test_share < 1):
+            raise InputError(
+                "Splits need two folds or more, one repeat or more, and a test share from 0 to 1."
+            )
+
+    def held_out(self, y: np.ndarray, groups: np.ndarray | None, seed: int) -> list[np.ndarray]:
+        """For each split, which rows are held out. Rows of one group stay together."""
+        splits = []
+        for repeat in range(self.repeats):
+            count = len(y) if self.test_share else self.folds
+            fold = assign_folds(len(y), count, seed=seed + repeat, groups=groups, classes=y)
+            if self.test_share:  # `fold` then numbers the groups class by class: take evenly spaced ones
+                splits.append(-fold * self.test_share % 1 < self.test_share - 1e-9)
+            else:
+                splits += [fold == k for k in range(fold.max() + 1)]
+        return splits
+
+    def __str__(self) -> str:
+        split = f"{self.test_share:.0%} held out" if self.test_share else f"{self.folds} folds"
+        return split + (f", drawn {self.repeats} times" if self.repeats > 1 else "")
+
+
+def cross_validate(
+    jury: Any,
+    X: np.ndarray,
+    y: np.ndarray,
+    splits: Splits,
+    *,
+    sample_weight: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+    catalog: np.ndarray | None = None,
+    seed: int = 0,
+    executor: Executor | None = None,
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each split, the held-out row numbers and their probabilities from a jury fitted on the other rows.
+
+    `y` holds class numbers. If the jury guards its gaps, the held-out rows have values hidden too.
+    """
+    asked = X
+    if jury.guard_gaps:
+        asked = hide_values(X, y, gap_rates(X, y, catalog), rng=np.random.default_rng(seed))
+    masks = splits.held_out(y, groups, seed)
+    tasks = [partial(_blind, jury, X, y, sample_weight, groups, catalog, held, asked[held]) for held in masks]
+    return list(zip(map(np.flatnonzero, masks), run_all(tasks, executor), strict=True))
+
+
+def _blind(
+    jury: Any,
+    X: np.ndarray,
+    y: np.ndarray,
+    weight: Any,
+    groups: Any,
+    catalog: Any,
+    held: np.ndarray,
+    asked: Any,
+) -> np.ndarray:
+    fitted = clone(jury).fit(X[~held], y[~held], take(weight, ~held), take(groups, ~held), catalog=catalog)
+    return aligned_probabilities(fitted, asked, y.max() + 1)
