@@ -187,7 +187,7 @@ def open_catalog(source: Any, *, where: str | None = None, table: str | int | No
             parts.append(_Part(arrow))
         else:
             raise InputError(
-                f"A catalogue is a path, a DataFrame, an astropy Table or an Arrow table, not {type(item).__name__}."
+                f"A catalogue is a path or a pandas, astropy or Arrow table, not {type(item).__name__}."
             )
     if not parts:
         raise InputError("No catalogue was given.")

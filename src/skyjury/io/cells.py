@@ -5,18 +5,23 @@ import pyarrow.compute as pc
 
 # Gaps in any column, unless quoted. Case matters, since Na is an element.
 GAPS = ["", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "--"]
-# Gaps among numbers, in any case.
-GAP = r"(?i)(na|#?n/a|[+-]?nan|null|none|indef|<na>|-+|\.+|\?|\*+)?"
-NUMBER = r"(?i)[+\-\x{2212}]?((\d+\.?\d*|\.\d+)([ed][+-]?\d+)?|inf|infinity)"
-COMMA_NUMBER = r"(?i)[+\-\x{2212}]?\d*,\d+(e[+-]?\d+)?"
+_SIGN = "[-+\N{MINUS SIGN}]?"
+# Gaps among numbers. All patterns ignore case.
+GAP = r"(na|#?n/a|[+-]?nan|null|none|indef|<na>|-+|\.+|\?|\*+)?"
+NUMBER = _SIGN + r"((\d+\.?\d*|\.\d+)([ed][+-]?\d+)?|inf|infinity)"
+COMMA_NUMBER = _SIGN + r"\d*,\d+(e[+-]?\d+)?"
+# Meant as numbers, but not safely read as such: 1,234.5, (3.2), 3.2-, <0.1, 18.2 mag.
+_NEARLY_NUMBER = (
+    r"[-+]?\d{1,3}([,.'\p{Z}]\d{3})+([.,]\d+)?|\([\d.]+\)|[\d.]+-|[<>~] ?[-\d.]+|-?\d+\.\d+ ?[a-z%/]+"
+)
 # Text that a spreadsheet would run, behind any apostrophes that escape it. Signed numbers and
 # coordinates such as -32 21 01.0 or +12d30m are not formulas.
-FORMULA = r"(?s)'*([=@\t\r].*|[+-].*)"
-SIGNED = r"(?i)'*[+-]([\d.][\d.:\s°'\x22dhms]*(e[+-]?\d+)?|inf)?"
+FORMULA = r"'*([=@\t\r].*|[+-].*)"
+SIGNED = r"'*[+-]([\d.][\d.:\s°'\x22dhms]*(e[+-]?\d+)?|inf)?"
 
 
 def matches(cells: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
-    return pc.match_substring_regex(cells, f"^(?:{pattern})$")
+    return pc.match_substring_regex(cells, f"(?is)^(?:{pattern})$")
 
 
 def _every(mask: pa.ChunkedArray) -> bool:
@@ -54,11 +59,12 @@ def parse_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
 
 def first_stray(cells: pa.ChunkedArray) -> int | None:
     """The position of the first cell that is no number, if more than half are and not all."""
-    is_number = matches(_without_gaps(cells), f"{NUMBER}|{COMMA_NUMBER}")
+    cells = _without_gaps(cells)
+    is_number = matches(cells, f"{NUMBER}|{COMMA_NUMBER}|{_NEARLY_NUMBER}")
     if (pc.mean(is_number).as_py() or 0) <= 0.5:
         return None
-    if _every(is_number):  # then it is the commas that kept them from being read
-        is_number = matches(_without_gaps(cells), NUMBER)
+    if _every(is_number):
+        is_number = matches(cells, NUMBER)
     position = pc.index(is_number, False).as_py()
     return position if position >= 0 else None
 
@@ -67,7 +73,9 @@ def interpret(cells: pa.ChunkedArray, *, decimal_comma: bool = False) -> pa.Chun
     """A column of text as integers, floats, booleans or text, whichever loses nothing."""
     if cells.null_count == len(cells):
         return cells.cast(pa.float64())
-    if _every(pc.ascii_is_decimal(cells)):
+    if _every(
+        pc.ascii_is_decimal(pc.ascii_ltrim(cells, "-") if _some(pc.starts_with(cells, "-")) else cells)
+    ):
         return _whole_numbers(cells)
     # A look at the first cells spares most columns of words the full search.
     if _every(matches(_without_gaps(cells[:20]), f"{NUMBER}|{COMMA_NUMBER}")):
@@ -79,7 +87,8 @@ def interpret(cells: pa.ChunkedArray, *, decimal_comma: bool = False) -> pa.Chun
         if (floats := parse_numbers(values)) is not None:
             return floats
     cells = pc.utf8_trim_whitespace(cells)
-    if _every(matches(cells[:20], "(?i)true|false")) and _every(matches(cells, "(?i)true|false")):
+    cells = pc.if_else(pc.equal(cells, ""), None, cells) if _some(pc.equal(cells, "")) else cells
+    if _every(matches(cells[:20], "true|false")) and _every(matches(cells, "true|false")):
         return pc.equal(pc.ascii_lower(cells), "true")
     return unescape_formulas(cells)
 

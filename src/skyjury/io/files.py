@@ -1,4 +1,4 @@
-"""From what a user names (a file, FILE[TABLE], a pattern, a folder) to files, and from a file to its reader."""
+"""From what a user names (a file, FILE[TABLE], a pattern, a folder) to files and their readers."""
 
 import glob
 import re
@@ -139,6 +139,6 @@ def open_reader(file: TableFile) -> Reader:
         raise InputError(
             f"{path} is a zip archive, such as a model or a workbook, not a table that can be read."
         )
-    from skyjury.io.formats.annotated import open_text
+    from skyjury.io.formats.dialects import open_text
 
     return open_text(path, file.table)

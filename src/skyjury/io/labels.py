@@ -20,7 +20,7 @@ _SAME_OBJECT_ARCSEC = 600.0
 
 
 class Joined(NamedTuple):
-    """The table with its labels, null where none matched; the label column's name; a sentence for the user."""
+    """The table with its labels (null where none matched), their column, and a sentence for the user."""
 
     table: pa.Table
     target: str
@@ -61,12 +61,12 @@ def join_labels(
     index, how = _match(table, labels, keys, target, radius_arcsec)
     if (index < 0).all():
         raise InputError(
-            f"No label in {catalog.name} matches an object {how}. Both tables need the same id column (--id), "
-            "or columns ra and dec."
+            f"No label in {catalog.name} matches an object {how}. "
+            "Both tables need the same id column (--id), or columns ra and dec."
         )
     values = labels[target].take(pa.array(index, mask=index < 0))
     kept = [name for name in table.column_names if name_key(name) != name_key(target)]
-    note = f"{(index >= 0).sum():,} of {len(table):,} rows got one of the {len(labels):,} labels in {catalog.name}, {how}."
+    note = f"Matched {how}, {(index >= 0).sum():,} of {len(table):,} rows have a label in {catalog.name}."
     return Joined(table.select(kept).append_column(labels.field(target), values), target, note)
 
 
@@ -98,7 +98,7 @@ def _match(
     index, how = np.full(len(table), -1), "by id or by position"
     if keys:
         index, conflicts = _match_ids(table[keys[0]], labels[keys[1]], labels[target])
-        how = f"by {keys[0]}" + (f", leaving out {conflicts:,} whose labels disagree" if conflicts else "")
+        how = f"by {keys[0]}" + (f" (without {conflicts:,} whose labels disagree)" if conflicts else "")
     if here is None or there is None:
         return index, how
     # Two catalogues that both number their rows 1, 2, 3 share an id in name only.
@@ -129,5 +129,5 @@ def _match_ids(
 
 def id_text(ids: pa.ChunkedArray, *, unpadded: bool = False) -> pa.ChunkedArray:
     """Ids as text with single spaces, for comparing. With `unpadded`, 007 is 7."""
-    text = pc.replace_substring_regex(ids.cast(pa.string()), r"\s+", " ")
+    text = pc.replace_substring_regex(ids.cast(pa.string()), r"[\s\p{Z}]+", " ")
     return pc.replace_substring_regex(text, r"^0+(\d)", r"\1") if unpadded else text

@@ -49,8 +49,8 @@ class Where:
 
     def _error(self, reason: str) -> InputError:
         return InputError(
-            f"Cannot select rows by {self.text[:200]!r}: {reason}. Write it like \"g - r > 1 and class == 'QSO'\", "
-            "with backticks around a name that holds spaces or signs."
+            f"Cannot select rows by {self.text[:200]!r}: {reason}. "
+            "Write it like \"g - r > 1 and class == 'QSO'\", with backticks around a name that holds signs."
         )
 
     def _tokens(self) -> list[str]:
@@ -170,6 +170,10 @@ def _comparable(side: Any, other: Any) -> Any:
             return pa.scalar(side, other_kind)
     if kind == pa.bool_() and not isinstance(other, bool) and other_kind != pa.bool_():
         return side.cast(pa.int8())
-    if kind is not None and pa.types.is_integer(kind) and isinstance(other, float):
+    if (
+        kind is not None
+        and pa.types.is_integer(kind)
+        and (isinstance(other, float) or other_kind in (pa.float32(), pa.float64()))
+    ):
         return side.cast(pa.float64(), safe=False)
     return side

@@ -19,8 +19,8 @@ WRITERS = {
     **dict.fromkeys([".hdf5", ".h5"], ("hdf5", "write_hdf5")),
     ".csv": ("text", "write_csv"),
     ".tsv": ("text", "write_tsv"),
-    ".ecsv": ("annotated", "write_ecsv"),
-    **dict.fromkeys([".vot", ".votable", ".xml"], ("annotated", "write_votable")),
+    ".ecsv": ("ecsv", "write_ecsv"),
+    **dict.fromkeys([".vot", ".votable", ".xml"], ("votable", "write_votable")),
 }
 
 

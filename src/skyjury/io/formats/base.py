@@ -73,6 +73,10 @@ def choose_table(path: Path, names: Sequence[str], wanted: str | None) -> tuple[
     raise InputError(f"{path} has no table '{wanted}'. It holds {', '.join(names)}.")
 
 
+def only_parquet(name: str, kind: pa.DataType) -> InputError:
+    return InputError(f"Column '{name}' holds {kind}, which only Parquet can store. Write .parquet.")
+
+
 def astropy_details(header: str | bytes) -> dict[str, tuple[str | None, str | None]]:
     """Each column's unit and description, from the YAML that astropy leaves in Parquet and HDF5 files."""
     import yaml

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from skyjury.io.arrow import describe, rebatch
-from skyjury.io.formats.base import astropy_details
+from skyjury.io.formats.base import PIECE_BYTES, astropy_details
 from skyjury.io.spool import Spool
 
 GROUP_ROWS = 131_072
@@ -29,9 +29,13 @@ class ParquetReader:
         )
 
     def pieces(self, columns: list[str]) -> Iterator[pa.Table]:
+        cells = sum(getattr(self.schema.field(name).type, "list_size", 1) for name in columns)
+        rows = min(GROUP_ROWS, max(1024, 2 * PIECE_BYTES // cells))
         # Without a buffer, a whole row group is loaded at once, and a file may be a single group.
-        with pq.ParquetFile(self.path, buffer_size=1 << 18, pre_buffer=False) as file:
-            for batch in file.iter_batches(65_536, columns=columns):
+        with pq.ParquetFile(
+            self.path, buffer_size=1 << 20 if len(columns) < 64 else 1 << 16, pre_buffer=False
+        ) as file:
+            for batch in file.iter_batches(rows, columns=columns):
                 yield pa.Table.from_batches([batch]).select(columns)
 
 

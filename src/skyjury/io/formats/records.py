@@ -7,10 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skyjury.errors import InputError
-from skyjury.io.arrow import is_ragged
 from skyjury.io.columns import vectors
-from skyjury.io.formats.base import PIECE_BYTES
+from skyjury.io.formats.base import PIECE_BYTES, only_parquet
 from skyjury.io.spool import Spool
 
 NULL_INTEGER = -(2**63)
@@ -18,7 +16,7 @@ NULL_INTEGER = -(2**63)
 
 @dataclass
 class Records:
-    """A spool as NumPy records. A gap is NaN, empty text, or NULL_INTEGER in the columns named in `nullable`."""
+    """A spool as NumPy records. A gap is NaN, empty text, or NULL_INTEGER in the `nullable` columns."""
 
     spool: Spool
 
@@ -69,8 +67,8 @@ def _plain_dtype(field: pa.Field) -> np.dtype:
     kind = field.type
     if pa.types.is_fixed_size_list(kind) and _is_number(kind.value_type):
         return np.dtype((kind.value_type.to_pandas_dtype(), (kind.list_size,)))
-    if pa.types.is_nested(kind) or is_ragged(kind):
-        raise InputError(f"Column '{field.name}' holds {kind}, which only Parquet can store. Write .parquet.")
+    if pa.types.is_nested(kind):
+        raise only_parquet(field.name, kind)
     return np.dtype(kind.to_pandas_dtype() if _is_number(kind) else "S")
 
 

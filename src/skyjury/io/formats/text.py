@@ -2,7 +2,9 @@
 
 import io
 import re
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,15 +12,16 @@ import pyarrow.compute as pc
 import pyarrow.csv as pcsv
 
 from skyjury.errors import InputError
-from skyjury.io.arrow import describe
+from skyjury.io.arrow import describe, from_numpy
 from skyjury.io.cells import GAPS, escape_formulas, interpret
-from skyjury.io.columns import stray_cell
-from skyjury.io.formats.base import MAX_COLUMNS, PIECE_BYTES, open_bytes
+from skyjury.io.columns import stray_cell, vectors
+from skyjury.io.formats.base import MAX_COLUMNS, PIECE_BYTES, only_parquet, open_bytes
 from skyjury.io.formats.layout import WHITESPACE, Layout
 from skyjury.io.spool import Spool
 
 SAMPLE_BYTES = 1 << 18
 MAX_ROW_BYTES = 16 << 20
+MAX_THREADS = 8
 _SPACED_CELL = re.compile(rb'"[^"]*"|\S+')
 
 
@@ -32,11 +35,14 @@ class TextReader:
                 f"There are {len(layout.names):,} columns in {path}; the limit is {MAX_COLUMNS:,}."
             )
         separator = re.escape(layout.separator.encode())
-        self._padded_quote = re.compile(rb'(%s) +(")' % separator)
+        self._quoted_cell = re.compile(rb'(?m)(^|%s) *("(?:[^"]|"")*")' % separator)
+        self._empty_row = re.compile(rb"(?:\A|\n)[ \t%s]+(?=[\r\n]|\Z)" % separator)
         chunks = self._chunks(SAMPLE_BYTES)
         sample = self._parse_with_care(next(chunks, b""), layout.names)
         whole = next(chunks, None) is None
         self.rows = len(sample) if whole else None
+        if whole and len(sample) and str(sample[0][-1]).lower().rstrip(":") in ("total", "sum"):
+            raise InputError(f"The last row of {path} holds totals, not an object. Remove it.")
         # A separator at the end of each line makes a last column with neither name nor values.
         names = [
             n
@@ -58,9 +64,19 @@ class TextReader:
         if self._sample is not None:
             yield self._sample.select(columns)
             return
-        for chunk in self._chunks(2 * PIECE_BYTES):
+
+        def parse(chunk: bytes) -> pa.Table:
             piece = self._parse_quickly(chunk, columns)
-            yield self._parse_with_care(chunk, columns) if piece is None else piece
+            return self._parse_with_care(chunk, columns) if piece is None else piece
+
+        threads = min(pa.cpu_count(), MAX_THREADS)
+        with ThreadPoolExecutor(threads) as pool:
+            ahead: deque[Future] = deque()
+            for chunk in self._chunks(PIECE_BYTES):
+                ahead.append(pool.submit(parse, chunk))
+                if len(ahead) > threads:
+                    yield ahead.popleft().result()
+            yield from (future.result() for future in ahead)
 
     def _chunks(self, size: int) -> Iterator[bytes]:
         """About `size` bytes at a time, ending where a row ends."""
@@ -82,11 +98,7 @@ class TextReader:
         layout = self._layout
         return pcsv.read_csv(
             pa.BufferReader(chunk or b"\n"),
-            pcsv.ReadOptions(
-                column_names=layout.names,
-                use_threads=handler is None,
-                block_size=1 << 20 if handler is None else len(chunk) + 1,
-            ),
+            pcsv.ReadOptions(column_names=layout.names, use_threads=False, block_size=len(chunk) + 1),
             pcsv.ParseOptions(
                 delimiter=layout.separator, newlines_in_values=b'"' in chunk, invalid_row_handler=handler
             ),
@@ -103,7 +115,7 @@ class TextReader:
     def _parse_quickly(self, chunk: bytes, columns: list[str]) -> pa.Table | None:
         """A clean chunk, whose floats pyarrow can convert as it parses; None for any other."""
         floats = {name for name in columns if self.schema.field(name).type == pa.float64()} - self._unseen
-        if self._layout.separator != WHITESPACE and b'"' in chunk and self._padded_quote.search(chunk):
+        if b'"' in chunk and self._layout.separator.encode() + b' "' in chunk:
             return None
         try:
             table = self._parse(
@@ -111,10 +123,10 @@ class TextReader:
             )
         except pa.ArrowInvalid:
             return None
-        if all(column.null_count for column in table.columns):  # there may be rows of separators alone
+        if all(column.null_count for column in table.columns) and self._empty_row.search(chunk):
             return None
         return pa.table(
-            {name: table[name] if name in floats else self._interpret(table[name]) for name in columns}
+            {name: table[name] if name in floats else self._interpret(table, name) for name in columns}
         )
 
     def _parse_with_care(self, chunk: bytes, columns: list[str]) -> pa.Table:
@@ -129,20 +141,21 @@ class TextReader:
             return "skip"
 
         if separator != WHITESPACE:
-            chunk = self._padded_quote.sub(rb"\1\2", chunk) if b'"' in chunk else chunk
-            if len(self._layout.names) > 1:
-                chunk = re.sub(rb"(?m)^[ \t%s]+\r?$" % re.escape(separator.encode()), b"", chunk)
+            chunk = self._quoted_cell.sub(rb"\1\2", chunk) if b'"' in chunk else chunk
+            chunk = self._empty_row.sub(b"", chunk)
         table = self._parse(chunk, dict.fromkeys(columns, pa.string()), skip)
         if wrong:
             row = wrong[0]
             raise InputError(
-                f"A row of {self.path} has {row.actual_columns} cells, not {row.expected_columns}: {row.text[:60]!r}. "
-                "Mend that row; if it is the last, the file may be truncated."
+                f"A row of {self.path} has {row.actual_columns} cells, not {row.expected_columns}: "
+                f"{row.text[:60]!r}. Mend that row; if it is the last, the file may be truncated."
             )
-        return pa.table({name: self._interpret(table[name]) for name in columns})
+        return pa.table({name: self._interpret(table, name) for name in columns})
 
-    def _interpret(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-        return interpret(cells, decimal_comma=self._layout.decimal_comma)
+    def _interpret(self, table: pa.Table, name: str) -> pa.ChunkedArray:
+        if name in self._layout.verbatim:
+            return table[name]
+        return interpret(table[name], decimal_comma=self._layout.decimal_comma)
 
 
 def _squeeze(chunk: bytes) -> bytes:
@@ -160,6 +173,16 @@ def write_csv(path: Path, spool: Spool, provenance: dict[str, str], separator: s
             pcsv.write_csv(_for_spreadsheets(table), file, options)
 
 
+def vectors_as_text(name: str, column: pa.ChunkedArray, separator: str) -> pa.ChunkedArray:
+    """Each vector as one cell, with gaps and infinities spelled as JSON spells them."""
+    if not pa.types.is_fixed_size_list(column.type):
+        raise only_parquet(name, column.type)
+    values = from_numpy(vectors(column, column.type.value_type.to_pandas_dtype()).ravel()).cast(pa.string())
+    values = pc.replace_substring(pc.replace_substring(values, "nan", "NaN"), "inf", "Infinity")
+    offsets = range(0, len(values) + 1, column.type.list_size)
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, values), separator)
+
+
 def write_tsv(path: Path, spool: Spool, provenance: dict[str, str]) -> None:
     write_csv(path, spool, provenance, "\t")
 
@@ -171,9 +194,7 @@ def _for_spreadsheets(table: pa.Table) -> pa.Table:
             names += [f"{name}_{i}" for i in range(column.type.list_size)]
             columns += [pc.list_element(column, i) for i in range(column.type.list_size)]
         elif pa.types.is_nested(column.type):
-            raise InputError(
-                f"Column '{name}' holds {column.type}, which only Parquet can store. Write .parquet."
-            )
+            raise only_parquet(name, column.type)
         else:
             names.append(name)
             columns.append(escape_formulas(column) if pa.types.is_string(column.type) else column)

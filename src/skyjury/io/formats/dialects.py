@@ -1,6 +1,5 @@
-"""Text formats that describe their own columns: ECSV, VOTable, IPAC, CDS/MRT, SExtractor and VizieR exports."""
+"""Telling text formats apart, and those that describe their columns: IPAC, CDS/MRT, SExtractor, VizieR."""
 
-import io
 import re
 import warnings
 from pathlib import Path
@@ -8,16 +7,15 @@ from pathlib import Path
 import pyarrow as pa
 
 from skyjury.errors import InputError
-from skyjury.io.arrow import concatenate
 from skyjury.io.cells import unescape_formulas
 from skyjury.io.formats.base import MemoryReader, Reader, choose_table, open_bytes, read_whole
+from skyjury.io.formats.ecsv import ecsv_layout
 from skyjury.io.formats.layout import WHITESPACE, Layout, find_layout, split
 from skyjury.io.formats.text import TextReader
-from skyjury.io.frames import to_arrow, to_astropy
-from skyjury.io.spool import Spool
+from skyjury.io.formats.votable import open_votable
+from skyjury.io.frames import to_arrow
 
 HEAD_BYTES = 1 << 20
-MAX_WHOLE_CELLS = 20_000_000
 # What marks each format that astropy reads whole, and astropy's name for it.
 _MARKS = {
     "ECSV": (r"\A# %ECSV", "ascii.ecsv"),
@@ -35,14 +33,15 @@ def open_text(path: Path, table: str | None) -> Reader:
     if "\0" in head[:100]:
         raise InputError(f"{path} is not UTF-8 text or another known format. Save it as UTF-8.")
     if head.lstrip().startswith("<") and "<VOTABLE" in head:
-        return _open_votable(path, table)
+        return open_votable(path, table)
     if re.search(r"(?m)^#Column\t", head):
         return _open_vizier(path, table)
     choose_table(path, [path.stem], table)
+    layout = ecsv_layout(lines) if len(head) > HEAD_BYTES // 2 else None  # worth reading in pieces
     for kind, (mark, astropy_format) in _MARKS.items():
-        if re.search(mark, head):
+        if layout is None and re.search(mark, head):
             return _open_with_astropy(path, kind, astropy_format)
-    layout = _sextractor_layout(lines) or find_layout(lines, str(path))
+    layout = layout or _sextractor_layout(lines) or find_layout(lines, str(path))
     layout.names = unescape_formulas(pa.chunked_array([layout.names])).to_pylist()
     return TextReader(
         path, layout, sum(map(len, raw[: layout.first_row])) or 3 * raw[0].startswith(b"\xef\xbb\xbf")
@@ -55,18 +54,6 @@ def _open_with_astropy(path: Path, kind: str, astropy_format: str) -> Reader:
     text = read_whole(path, kind).decode("utf-8-sig")
     with warnings.catch_warnings(action="ignore"):  # about units that are not in astropy's lists
         return MemoryReader(to_arrow(Table.read(text.splitlines(), format=astropy_format, guess=False)))
-
-
-def _open_votable(path: Path, table: str | None) -> Reader:
-    from astropy.io import votable
-
-    content = read_whole(path, "VOTable")
-    if re.search(rb"<(\w+:)?STREAM[^>]*href", content):  # astropy would fetch it
-        raise InputError(f"{path} only links to its rows. Save the table with its rows inside.")
-    with warnings.catch_warnings(action="ignore"):
-        tables = list(votable.parse(io.BytesIO(content), verify="ignore").iter_tables())
-        index, notes = choose_table(path, [t.name or t.ID or str(i) for i, t in enumerate(tables, 1)], table)
-        return MemoryReader(to_arrow(tables[index].to_table(use_names_over_ids=True)), notes)
 
 
 def _sextractor_layout(lines: list[str]) -> Layout | None:
@@ -107,39 +94,3 @@ def _open_vizier(path: Path, table: str | None) -> Reader:
     layout.descriptions = {cells[1]: cells[3] for cells in described if len(cells) > 3}
     layout.notes += notes
     return TextReader(path, layout, 0, "\n".join(rows[layout.first_row :]).encode())
-
-
-def write_ecsv(path: Path, spool: Spool, provenance: dict[str, str]) -> None:
-    table = to_astropy(_whole(spool, "ECSV").replace_schema_metadata(provenance))
-    with path.open("w", encoding="utf-8", newline="") as file:
-        table.write(file, format="ascii.ecsv")
-
-
-def write_votable(path: Path, spool: Spool, provenance: dict[str, str]) -> None:
-    from astropy.io import votable
-
-    whole = _whole(spool, "VOTable")
-    lacking = {
-        pa.int8(): pa.int16(),
-        pa.uint16(): pa.int32(),
-        pa.uint32(): pa.int64(),
-        pa.uint64(): pa.string(),
-    }
-    fields = [
-        f.with_type(pa.string() if pa.types.is_temporal(f.type) else lacking.get(f.type, f.type))
-        for f in whole.schema
-    ]
-    table = to_astropy(whole.cast(pa.schema(fields)))
-    with warnings.catch_warnings(action="ignore"):
-        document = votable.from_table(table)
-        document.infos.extend(votable.tree.Info(name=key, value=value) for key, value in provenance.items())
-        document.to_xml(str(path))
-
-
-def _whole(spool: Spool, kind: str) -> pa.Table:
-    cells = spool.rows * sum(getattr(field.type, "list_size", 1) for field in spool.schema)
-    if cells > MAX_WHOLE_CELLS:
-        raise InputError(
-            f"{kind} is written whole, up to {MAX_WHOLE_CELLS:,} cells. Write .parquet or .fits."
-        )
-    return concatenate(list(spool))

@@ -1,0 +1,65 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from astropy.coordinates import SkyCoord
+
+from skyjury.errors import InputError
+from skyjury.io.catalog import open_catalog
+from skyjury.io.labels import join_labels
+
+RA, DEC = np.array([359.99995, 10.0, 200.0, 200.0002]), np.array([-0.5, 89.0, 30.0, 30.0])
+OBJECTS = pa.table({"id": [1, 2, 3, 4], "ra": RA, "dec": DEC, "Class": ["old"] * 4})
+
+
+def classes(table, labels, **options):
+    joined = join_labels(table, pa.table(labels), **options)
+    return joined.table[joined.target].to_pylist()
+
+
+def test_ids_are_matched_exactly_and_replace_the_old_column():
+    table = pa.table({"objID": [2**62 + 1, 2**62 + 2, None], "Class": ["old"] * 3})
+    joined = join_labels(table, pa.table({"OBJID": [2**62 + 2, None], "class": ["qso", "star"]}))
+    assert joined.table.to_pydict() == {"objID": [2**62 + 1, 2**62 + 2, None], "class": [None, "qso", None]}
+    assert "1 of 3" in joined.note
+
+
+def test_padded_ids_and_labels_that_disagree():
+    labels = {"name": ["001", "001", "002", "002", "003"], "class": ["a", "A", "a", "b", None]}
+    assert classes(OBJECTS, labels) == ["a", None, None, None]
+
+
+@pytest.mark.parametrize("separator", [None, ":", " ", "letters"])
+def test_positions_match_across_zero_and_label_only_the_nearest(separator):
+    sky = SkyCoord([200.00005, 0.0001, 10.0], [30.0, -0.5, 88.999], unit="deg")
+    ra, dec = sky.ra.deg, sky.dec.deg
+    if separator:
+        ra = sky.ra.to_string("hour", sep="hms" if separator == "letters" else separator)
+        dec = sky.dec.to_string(sep="dms" if separator == "letters" else separator)
+    labels = {"RA (J2000)": ra, "DEJ2000": dec, "class": ["c", "a", "far"]}
+    assert classes(OBJECTS, labels) == ["a", None, "c", None]
+    assert classes(OBJECTS, labels, radius_arcsec=5)[1] == "far"
+
+
+def test_unrelated_row_numbers_give_way_to_positions():
+    labels = {"id": [1, 2, 3, 4], "ra": RA[::-1], "dec": DEC[::-1], "class": list("dcba")}
+    assert classes(OBJECTS, labels, id="id") == list("abcd")
+
+
+def test_errors_name_the_remedy():
+    with pytest.raises(InputError, match="--target"):
+        classes(OBJECTS, {"id": [1], "z": [0.1], "class": ["a"]})
+    with pytest.raises(InputError, match="No label"):
+        classes(OBJECTS, {"id": [9], "class": ["a"]})
+
+
+@pytest.mark.parametrize(
+    ("objects", "labels", "count"),
+    [
+        ("classify/4lac_dr1.fits", "4lac_later_classes.csv", 218),
+        ("classify/bzcat5.csv", "bzcat5_later_classes.csv", 66),
+        ("formats/tables/bzcat5_web_export.csv", "bzcat5.csv", 3561),
+    ],
+)
+def test_blazar_catalogues(data, objects, labels, count):
+    joined = join_labels(open_catalog(data / objects).read(), data / "classify" / labels, target="class")
+    assert len(joined.table[joined.target].drop_null()) == count
