@@ -1,14 +1,15 @@
 """Scores of predictions with error bars."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import numpy as np
 
 from skyjury.regression.prediction import Prediction
 
 
-def scores(
-    truth: np.ndarray, answer: Prediction, weight: np.ndarray | None = None
-) -> dict[str, float | None]:
-    """Weighted means over the rows.
+def scores(truth: np.ndarray, answer: Prediction, weight: np.ndarray | None = None) -> dict[str, Any]:
+    """Weighted means over the rows, and over the repeats if `answer` holds arrays of shape (repeats, rows).
 
     rmse
         In the target's units.
@@ -23,11 +24,25 @@ def scores(
     residual = truth - answer.prediction
     density = -((residual / answer.std) ** 2 + np.log(2 * np.pi)) / 2 - np.log(answer.std)
     one_sign = (truth > 0).all() or (truth < 0).all()
+
+    def mean(values: np.ndarray) -> float:
+        return float(np.average(values, axis=-1, weights=weight).mean())
+
     return {
-        "rmse": float(np.sqrt(np.average(residual**2, weights=weight))),
-        "relative_error_percent": float(100 * np.average(abs(residual / truth), weights=weight))
-        if one_sign
-        else None,
-        "log_predictive_density": float(np.average(density, weights=weight)),
-        "coverage": float(np.average((answer.lower <= truth) & (truth <= answer.upper), weights=weight)),
+        "rmse": mean(residual**2) ** 0.5,
+        "relative_error_percent": 100 * mean(abs(residual / truth)) if one_sign else None,
+        "log_predictive_density": mean(density),
+        "coverage": mean((answer.lower <= truth) & (truth <= answer.upper)),
     }
+
+
+def relevance(
+    predict: Callable[[np.ndarray], np.ndarray], X: np.ndarray, names: Sequence[str]
+) -> dict[str, float]:
+    """Each feature's total Sobol index: half the mean square change of the prediction when it is shuffled, over
+    the prediction's variance (Jansen 1999). Columns of X that share a name are shuffled together."""
+    before, other = predict(X), np.random.default_rng(0).permutation(X)
+    changes = {
+        name: predict(np.where(np.equal(names, name), other, X)) - before for name in dict.fromkeys(names)
+    }
+    return {name: float((change**2).mean() / (2 * before.var() or 1)) for name, change in changes.items()}

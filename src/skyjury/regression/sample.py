@@ -37,6 +37,15 @@ def blocks(rows: int) -> Iterator[slice]:
     return (slice(start, min(start + BLOCK, rows)) for start in range(0, rows, BLOCK))
 
 
+def copies(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each distinct row first stands, and for every row the number of the distinct one that it equals.
+
+    The numbering does not depend on the order of the rows.
+    """
+    as_bytes = np.ascontiguousarray(values).view(f"V{values[0].nbytes}").ravel()
+    return np.unique(as_bytes, return_index=True, return_inverse=True)[1:]
+
+
 def distinct_rows(
     X: np.ndarray, y: np.ndarray, errors: np.ndarray, weight: np.ndarray, seed: int | None
 ) -> tuple[Sample, np.ndarray]:
@@ -46,9 +55,7 @@ def distinct_rows(
     proof that there is no noise. Any leading part of the result is a random subset.
     """
     rows = np.flatnonzero(weight > 0)
-    values = np.ascontiguousarray(np.column_stack([X, y, errors])[rows])
-    as_bytes = values.view(f"V{values.strides[0]}").ravel()
-    _, first, copy_of = np.unique(as_bytes, return_index=True, return_inverse=True)
+    first, copy_of = copies(np.column_stack([X, y, errors])[rows])
     order = np.random.default_rng(seed).permutation(len(first))
     rows, weight = rows[first[order]], np.bincount(copy_of, weight[rows])[order]
     return Sample(X[rows], y[rows], errors[rows] ** 2, weight / weight.mean(), np.ones(len(rows))), rows

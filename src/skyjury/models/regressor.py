@@ -1,0 +1,199 @@
+"""Regression on tables: a value with an honest error bar, from tens to thousands of rows."""
+
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sklearn.base import clone
+
+from skyjury.errors import InputError
+from skyjury.features.columns import choose_features
+from skyjury.flags import Flag
+from skyjury.io.catalog import Catalog
+from skyjury.learning.domain import TrainingDomain
+from skyjury.learning.folds import take
+from skyjury.models.base import TableModel
+from skyjury.models.labelled import Labelled
+from skyjury.models.output import Answers, Column
+from skyjury.models.regressor_columns import (
+    Target,
+    error_columns,
+    find_target,
+    spread_categories,
+    spread_names,
+)
+from skyjury.regression import IREVR, REVR, RVR, PublishedIREVR, PublishedREVR, PublishedRVR
+from skyjury.regression.base import NOISES, BayesianRegressor
+from skyjury.regression.jury import FEWEST_OBJECTS, RegressionJury, Rows, fit_and_validate
+from skyjury.regression.metrics import scores
+from skyjury.regression.prediction import Prediction
+from skyjury.regression.sample import copies
+from skyjury.report import regress as report
+from skyjury.report.document import Section
+from skyjury.storable import storable
+
+GUARDED = {"revr": REVR(), "rvr": RVR(), "irevr": IREVR(), "revr-no-logs": REVR(logs=False)}
+MEMBERS: dict[str, dict[str, BayesianRegressor]] = {
+    "default": GUARDED,
+    "best": {name: clone(member).set_params(max_centres=2500) for name, member in GUARDED.items()},
+    "paper": {
+        "revr": PublishedREVR(logs=True),
+        "rvr": PublishedRVR(logs=True),
+        "irevr": PublishedIREVR(logs=True),
+    },
+}
+DESCRIPTIONS = {
+    "prediction": "The predicted {}",
+    "std": "The standard deviation of {} about the prediction",
+    "lower": "The lower end of the 90% interval of {}",
+    "upper": "The upper end of the 90% interval of {}",
+}
+
+
+@storable
+class Regressor(TableModel):
+    """Predicts a number with its error bar. It takes the arguments of `TableModel`, and these.
+
+    Parameters
+    ----------
+    errors
+        The column of the target's error bars (standard deviations). An intrinsic scatter is fitted on top.
+    noise
+        "learnt" from the features, "constant", or "relative" to the value. The default is "learnt", and
+        "constant" for the paper's preset.
+    """
+
+    job, title = "regress", "Regression"
+    batch_rows = 16_384
+
+    def __init__(self, *, errors: str | None = None, noise: str | None = None, **common: Any) -> None:
+        super().__init__(**common)
+        if noise not in (None, *NOISES):
+            raise InputError(f"There is no noise model {noise!r}. Choose from {', '.join(NOISES)}.")
+        self.errors, self.noise = errors, noise
+        self._chosen_members()
+
+    def _chosen_members(self) -> dict[str, Any]:
+        known = MEMBERS[self.preset]
+        options = {"random_state": self.seed} | ({"noise": self.noise} if self.noise else {})
+        chosen = {}
+        for member in self.members or (["revr"] if self.preset == "default" else known):
+            if not isinstance(member, str):
+                chosen[f"{type(member).__name__} {len(chosen) + 1}"] = member
+            elif member.lower() in known:
+                chosen[member.lower()] = clone(known[member.lower()]).set_params(**options)
+            else:
+                raise InputError(f"regress has no member {member!r}. Choose from {', '.join(known)}.")
+        return chosen
+
+    def _find_target(self, table: pa.Table, source: str) -> str:
+        return find_target(table, source, [self.errors, self.weight, self.group, *(self.features or ())])
+
+    def _fit(
+        self, rows: Labelled, apply_to: Catalog | None, executor: Executor | None
+    ) -> tuple[Labelled, list[Section]]:
+        self.truth_ = truth = Target.learn(rows, self.errors, self.missing)
+        rows = rows.drop(np.isnan(truth.values(rows.table, rows.target)), f"have no value of {rows.target}")
+        if (errors := truth.errors(rows.table)) is not None:
+            rows = rows.drop(np.isnan(errors), "have a missing or negative error bar")
+        unnamed = [] if self.features or self.errors else error_columns(rows.table, rows.target)
+        exclude = [*self._not_features(rows), *self._optional_inputs(), *unnamed]
+        self.features_ = choose_features(
+            rows.table, features=self.features, exclude=exclude, missing=self.missing, piles=False
+        )
+        self.features_.left_out |= dict.fromkeys(unnamed, "the target's error bar, it seems: see --errors")
+        self.inputs_ = self.features_.columns
+        rows = rows.drop(np.isnan(self._matrix(rows.table)).all(axis=1), "have none of the features")
+
+        arrays, members = self._arrays(rows), self._chosen_members()
+        if arrays.objects() < FEWEST_OBJECTS:
+            raise InputError(
+                f"{rows.name} has {arrays.objects()} distinct usable object(s), and regression needs at least "
+                f"{FEWEST_OBJECTS}. Add rows, or check --where and --group."
+            )
+        jury = RegressionJury(list(members.values()), weigh=self.preset != "paper", seed=self.seed)
+        self.jury_, held_out = fit_and_validate(jury, arrays, executor)
+        self.domain_ = TrainingDomain().fit(self._coordinates(arrays.X))
+
+        *each, self.scores_ = (scores(arrays.y, Prediction(*answer), arrays.weight) for answer in held_out)
+        self.scores_["members"] = {
+            name: own | {"weight": float(weight)}
+            for name, own, weight in zip(members, each, self.jury_.weights_, strict=True)
+        }
+        answer = Prediction(*held_out[-1])
+        sections = [
+            report.feature_section(self.features_),
+            report.model_section(
+                dict(zip(members, self.jury_.members, strict=True)), self._names(), truth.label
+            ),
+            report.validation_section(self.scores_, arrays, answer, truth.label),
+            report.shape_section(self.jury_, arrays, self._names(), truth.label),
+        ]
+        if apply_to is not None:
+            sections.append(self._shift_section(apply_to, arrays, answer, executor))
+        return rows, sections
+
+    def _answer(self, table: pa.Table) -> Answers:
+        X, errors = self._matrix(table), self.truth_.errors(table)
+        answered = ~np.isnan(X).all(axis=1)
+        missing, values = np.isnan(X).any(axis=1), np.full((4, len(X)), np.nan)
+        if errors is not None:
+            missing, errors = missing | np.isnan(errors), np.nan_to_num(errors)
+        if answered.any():
+            values[:, answered] = self.jury_.predict(X[answered], take(errors, answered))
+        columns = {
+            name: Column(column, text.format(self.truth_.reader.name), self.truth_.reader.unit)
+            for (name, text), column in zip(DESCRIPTIONS.items(), values, strict=True)
+        }
+        outside = self.domain_.outside(self._coordinates(X))
+        return Answers(columns, {Flag.MISSING: missing, Flag.OUTSIDE: outside, Flag.NO_ANSWER: ~answered})
+
+    def _evaluate(self, rows: Labelled) -> tuple[Labelled, dict[str, Any], list[Section]]:
+        rows = rows.drop(
+            np.isnan(self.truth_.values(rows.table, rows.target)), f"have no value of {rows.target}"
+        )
+        rows = rows.drop(np.isnan(self._matrix(rows.table)).all(axis=1), "have none of the features")
+        arrays, answers = self._arrays(rows), self._answer(rows.table)
+        answer = Prediction(*(column.values for column in answers.columns.values()))
+        outside = answers.flagged[Flag.OUTSIDE]
+        found = scores(arrays.y, answer, arrays.weight) | {"outside": int(outside.sum())}
+        return rows, found, [report.evaluation_section(found, arrays, answer, outside, self.truth_.label)]
+
+    def _optional_inputs(self) -> list[str]:
+        return [self.truth_.error_reader.name] if self.truth_.error_reader else []
+
+    def _matrix(self, table: pa.Table) -> np.ndarray:
+        return spread_categories(self.features_, table)
+
+    def _names(self) -> list[str]:
+        """For each column of the matrix, the feature that it comes from."""
+        return spread_names(self.features_)
+
+    def _arrays(self, rows: Labelled) -> Rows:
+        X, y = self._matrix(rows.table), self.truth_.values(rows.table, rows.target)
+        # A row that is given twice must not be tested on itself.
+        groups = rows.groups if rows.groups is not None else copies(np.column_stack([X, y]))[1]
+        weight = np.ones(len(y)) if rows.weight is None else rows.weight
+        return Rows(X, y, self.truth_.errors(rows.table), weight, groups)
+
+    def _coordinates(self, X: np.ndarray) -> np.ndarray:
+        """Where rows lie for the outside flag: by the logarithm of a feature, if the fit took it."""
+        first = self.jury_.members[0]
+        return first.units_.features(X) if isinstance(first, BayesianRegressor) else X
+
+    def _shift_section(
+        self, apply_to: Catalog, arrays: Rows, answer: Prediction, executor: Executor | None
+    ) -> Section:
+        """The held-out scores, weighted so that the labelled rows look like the catalogue."""
+        from skyjury.learning.shift import effective_rows, estimate_shift
+
+        X = self._matrix(self._sample(apply_to))
+        shift = estimate_shift(
+            arrays.X, X, sample_weight=arrays.weight, groups=arrays.groups, seed=self.seed, executor=executor
+        )
+        self.scores_["applied"] = found = scores(arrays.y, answer, shift.weight) | {
+            "effective_rows": effective_rows(shift.weight),
+            "outside": float(self.domain_.outside(self._coordinates(X)).mean()),
+        }
+        return report.shift_section(found, apply_to.name)
