@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from skyjury.classification.base import ArrayClassifier, draw_seed, softmax
+from skyjury.classification.inputs import TreeInputs
 from skyjury.learning.trees import fit_booster, predict_booster
 from skyjury.storable import storable
 
@@ -44,8 +45,9 @@ class BoostingClassifier(ArrayClassifier):
         objective: dict[str, Any] = {"objective": "binary:logistic"}
         if classes > 2:
             objective = {"objective": "multi:softprob", "num_class": classes}
+        self.inputs_ = TreeInputs().fit(X)
         self.booster_ = fit_booster(
-            X,
+            self.inputs_.transform(X),
             y,
             rounds=self.trees,
             sample_weight=weight,
@@ -61,5 +63,7 @@ class BoostingClassifier(ArrayClassifier):
         )
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
-        margin = predict_booster(self.booster_, X, predict_type="margin").astype(np.float64)
+        margin = predict_booster(self.booster_, self.inputs_.transform(X), predict_type="margin").astype(
+            np.float64
+        )
         return softmax(margin if margin.ndim == 2 else np.column_stack([np.zeros(len(X)), margin]))

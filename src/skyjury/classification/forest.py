@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from skyjury.classification.base import ArrayClassifier, draw_seed
+from skyjury.classification.inputs import TreeInputs
 from skyjury.learning.trees import fit_booster, predict_booster
 from skyjury.storable import storable
 
@@ -42,8 +43,9 @@ class ForestClassifier(ArrayClassifier):
         seed, classes = draw_seed(self.random_state), len(self.classes_)
         rows = np.random.default_rng(seed).permutation(len(X))[:MOST_ROWS]
         self.shares_ = np.bincount(y, weight) / weight.sum()
+        self.inputs_ = TreeInputs().fit(X)
         self.booster_ = fit_booster(
-            X[rows],
+            self.inputs_.transform(X[rows]),
             y[rows] if classes == 2 else np.eye(classes)[y[rows]],
             rounds=1,
             sample_weight=weight[rows],
@@ -61,6 +63,6 @@ class ForestClassifier(ArrayClassifier):
         )
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
-        votes = predict_booster(self.booster_, X).astype(np.float64).clip(0, 1)
+        votes = predict_booster(self.booster_, self.inputs_.transform(X)).astype(np.float64).clip(0, 1)
         votes = votes if votes.ndim == 2 else np.column_stack([1 - votes, votes])
         return votes + self.shares_ / self.trees  # one more tree, a stump, so that no class is impossible

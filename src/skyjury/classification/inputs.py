@@ -1,4 +1,4 @@
-"""Inputs for the members that cannot take gaps or columns of any scale."""
+"""Features as each kind of member needs them."""
 
 from typing import Self
 
@@ -49,6 +49,19 @@ class RobustInputs:
         X = X.copy()
         X[:, self.logged_] = np.log(X[:, self.logged_].clip(0) + self.softening_)
         return X
+
+
+@storable
+class TreeInputs:
+    """Trees work in float32, which cannot hold a luminosity in erg/s: such columns are scaled to fit."""
+
+    def fit(self, X: np.ndarray) -> Self:
+        size = np.fmax.reduce(np.abs(thin(X)), initial=0)
+        self.factor_ = 1 / np.where((size > 1e30) | ((size < 1e-3) & (size > 0)), size, 1)
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return (X * self.factor_).clip(-1e37, 1e37).astype(np.float32)
 
 
 INPUTS: dict[str, type[StandardInputs] | type[RobustInputs]] = {

@@ -16,6 +16,11 @@ TOUR = """
 fit photoz galaxies_train.parquet -o photoz.skyjury
 predict photoz.skyjury galaxies_survey.parquet -o redshifts.fits
 evaluate photoz.skyjury galaxies_test.parquet --report photoz.html
+fit classify sources_train.parquet -o sources.skyjury
+predict sources.skyjury sources_survey.parquet --shares estimate -o sources.fits
+evaluate sources.skyjury sources_test.parquet --report sources.html
+fit classify blazars.csv --classes bll,fsrq --members xgboost,forest,linear -o blazars.skyjury
+evaluate blazars.skyjury blazars.csv --labels blazars_later.csv --report blazars.html
 """
 
 

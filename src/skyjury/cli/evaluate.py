@@ -14,6 +14,8 @@ def evaluate(
     where: shared.Where = None,
     labels: shared.Labels = None,
     target: str | None = None,
+    by: str | None = None,
+    bins: str | None = None,
     json: shared.Json = False,
     report: shared.Report = None,
     overwrite: shared.Overwrite = False,
@@ -28,12 +30,19 @@ def evaluate(
         Catalogues or folders with the truth.
     target
         The column of the truth, if its name is not the one in training.
+    by
+        Classify: the column in whose bins each class is scored; by default a magnitude.
+    bins
+        Classify: A,B,.., the edges of those bins.
     """
     from skyjury.models.loading import load
 
     shared.check_outputs([report], [model, *labelled, labels], overwrite)
+    fitted, options = load(model), {"by": by, "bins": bins} if by or bins else {}
+    if options:
+        shared.check_job(fitted, "classify", "--by and --bins")
     with progress_bar("Scoring"):
-        evaluation = load(model).evaluate(labelled, where=where, labels=labels, target=target)
+        evaluation = fitted.evaluate(labelled, where=where, labels=labels, target=target, **options)
     if json:
         show_json(evaluation.scores)
     else:

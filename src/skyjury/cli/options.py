@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Any
 
 from cyclopts import Parameter
 
@@ -32,13 +32,27 @@ def pairs(option: str, items: Sequence[str] | None) -> dict[str, str]:
     return {name.strip(): value.strip() for name, _, value in (item.partition("=") for item in items or ())}
 
 
+def _files(source: str | Path) -> list[Any]:
+    from skyjury.io.files import find_files
+
+    try:
+        return find_files(source)
+    except InputError:  # told in better words by whatever opens it
+        return []
+
+
+def check_job(model: Any, job: str, options: str) -> None:
+    if model.job != job:
+        raise InputError(f"{options} are for a {job} model, and this one is for {model.job}.")
+
+
 def check_outputs(
     outputs: Sequence[Path | None], inputs: Sequence[str | Path | None], overwrite: bool
 ) -> None:
     """Refuse, before any work is done, to write where that would fail or lose a file."""
     from skyjury.io.atomic import check_writable
 
-    taken = {Path(path).resolve() for path in inputs if path}
+    taken = {file.path.resolve() for source in inputs if source for file in _files(source)}
     for path in filter(None, outputs):
         if path.resolve() in taken:
             raise InputError(f"{path} is already an input or output of this command. Choose another name.")

@@ -2,11 +2,13 @@
 
 import inspect
 import json
+import uuid
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager
+from functools import partial
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -28,6 +30,7 @@ from skyjury.models.labelled import Labelled
 from skyjury.models.output import Answers, Output
 from skyjury.models.trained import TrainedRows
 from skyjury.report.document import Document, Evaluation, Section
+from skyjury.run.parts import fill_folder, gather, is_folder
 from skyjury.run.stream import Tally, stream
 
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "jax", "xgboost")
@@ -147,13 +150,35 @@ class TableModel(ABC):
         overwrite: bool = False,
         command: str = "",
         progress: Callable[[int], object] | None = None,
+        executor: Executor | None = None,
+        part_format: str = "parquet",
         **options: Any,
     ) -> Tally:
-        """Stream the answers into a file, whose suffix picks the format, in memory that does not grow."""
+        """Stream the answers into a file, whose suffix picks the format, in memory that does not grow.
+
+        A folder as `out` gets one part in `part_format` for each input file, and a second call writes only
+        the parts that are missing. With an `executor`, each input file is one task.
+        """
         catalog = open_catalog(catalog, where=where)
-        provenance = {"version": f"skyjury {__version__}", "model": self.checksum(), "command": command}
-        writing, options = self._open_output(Path(out), overwrite, provenance, options)
+        work = partial(self.predict_to, keep=keep, overwrite=True, command=command)
+        if is_folder(out):
+            settings = {"model": self.checksum(), "keep": listed(keep) or [], "options": options}
+            return fill_folder(
+                catalog,
+                partial(work, **options),
+                Path(out),
+                part_format,
+                settings,
+                overwrite,
+                executor,
+                progress,
+            )
+        writing, options = self._open_output(Path(out), overwrite, self.provenance(command), options)
         with writing as writer:
+            if executor is not None:
+                return gather(
+                    catalog, partial(work, **options), writer.write, Path(out).parent, executor, progress
+                )
             return self._stream(catalog, writer.write, keep, progress, options)
 
     def evaluate(
@@ -193,8 +218,12 @@ class TableModel(ABC):
         try:
             self._checksum = getattr(self, "_checksum", None) or archive.checksum(self._pack())
         except InputError:
-            return "none: the model holds a user's own estimator"
+            return f"none: the model holds a user's own estimator ({uuid.uuid4().hex})"  # equal to no other
         return self._checksum
+
+    def provenance(self, command: str = "") -> dict[str, str]:
+        """What an output file says about its origin."""
+        return {"version": f"skyjury {__version__}", "model": self.checksum(), "command": command}
 
     def check_whole(self) -> None:
         """Answer one training row, which fails if the model's parts do not fit together."""

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from skyjury.io.writers import write_table
 from skyjury.simulate.galaxies import galaxies
+from skyjury.simulate.sources import blazars, stars_and_galaxies
 
 
 def write_survey(folder: Path) -> None:
@@ -12,6 +13,12 @@ def write_survey(folder: Path) -> None:
         "galaxies_train.parquet": galaxies(6000, seed=1),
         "galaxies_test.parquet": galaxies(4000, seed=2, first_id=100_001),
         "galaxies_survey.parquet": galaxies(15_000, seed=3, first_id=200_001).drop_columns("redshift"),
+        "sources_train.parquet": stars_and_galaxies(6000, seed=4),
+        "sources_test.parquet": stars_and_galaxies(4000, seed=5, first_id=100_001),
+        "sources_survey.parquet": stars_and_galaxies(
+            15_000, seed=6, star_share=0.15, first_id=200_001
+        ).drop_columns("class"),
+        **dict(zip(["blazars.csv", "blazars_later.csv"], blazars(2000, seed=7), strict=True)),
     }
     for name, table in tables.items():
         write_table(folder / name, table, overwrite=True, provenance={"origin": "simulated by skyjury demo"})

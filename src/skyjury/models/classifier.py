@@ -1,0 +1,276 @@
+"""Class probabilities and verdicts for a table."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from skyjury.classification.jury import JuryClassifier
+from skyjury.classification.presets import PRESETS, build_jury
+from skyjury.classification.shares import estimate_shares
+from skyjury.classification.validation import Splits, cross_validate
+from skyjury.classification.verdicts import VerdictRule
+from skyjury.errors import InputError
+from skyjury.features.classes import find_class_column
+from skyjury.features.guards import giveaways
+from skyjury.flags import Flag
+from skyjury.io.catalog import Catalog, open_catalog
+from skyjury.io.columns import name_key
+from skyjury.io.frames import like
+from skyjury.learning.domain import TrainingDomain
+from skyjury.models import classifier_reports as reports
+from skyjury.models.base import TableModel, listed
+from skyjury.models.classifier_training import Training, prepare, unlabelled_features, with_classes
+from skyjury.models.classifier_verdicts import Decision, check_levels, stated_shares
+from skyjury.models.labelled import Labelled
+from skyjury.models.output import Answers, Column, Output
+from skyjury.report.document import Evaluation, Section
+from skyjury.run.stream import Tally
+from skyjury.storable import storable
+
+THRESHOLD = 0.8
+
+Shares = str | Mapping[Any, float]
+
+
+@storable
+class Classifier(TableModel):
+    """Class probabilities, and a verdict that may be "uncertain". See `TableModel` for the common arguments.
+
+    Parameters
+    ----------
+    classes
+        The classes to learn; other rows are not trained on.
+    threshold, purity, agreement
+        A verdict needs the probability `threshold` (0.8) from every voter, or without `agreement` from the
+        combination alone. `purity` picks each class's threshold on held-out rows instead.
+    shares
+        The classes' shares in the survey, if not as in training: `{class: share}`, or "estimate".
+    trust_gaps
+        Let a gap be evidence of class.
+    combiner, tune, folds
+        In place of the preset's: "calibrated", "vote" or "stack"; any of "grid", "backward" and "pca".
+    by, bins
+        The column in whose bins reports score each class (by default a magnitude), and the bins' edges.
+    """
+
+    job = "classify"
+    title = "Classification"
+    presets = tuple(PRESETS)
+
+    def __init__(
+        self,
+        *,
+        classes: Sequence[Any] | None = None,
+        threshold: float | None = None,
+        purity: float | None = None,
+        agreement: bool = True,
+        shares: Shares | None = None,
+        trust_gaps: bool = False,
+        combiner: str | None = None,
+        tune: Sequence[str] | None = None,
+        folds: int | None = None,
+        by: str | None = None,
+        bins: Sequence[float] | None = None,
+        **common: Any,
+    ) -> None:
+        super().__init__(**common)
+        check_levels(threshold, purity)
+        if folds is not None and folds < 2:
+            raise InputError(f"--folds must be 2 or more, not {folds}.")
+        self.classes, self.trust_gaps = listed(classes), trust_gaps
+        self.threshold, self.purity, self.agreement, self.shares = threshold, purity, agreement, shares
+        self.combiner, self.tune, self.folds = combiner, listed(tune), folds
+        self.by, self.bins = by, listed(bins)
+
+    @property
+    def classes_(self) -> list[Any]:
+        return self.decision_.classes.labels
+
+    def adjusted(
+        self,
+        *,
+        threshold: float | None = None,
+        purity: float | None = None,
+        shares: Shares | None = None,
+        catalog: Any = None,
+    ) -> Self:
+        """A copy with another rule for verdicts, or other class shares. "estimate" needs the `catalog`."""
+        self._check_fitted()
+        check_levels(threshold, purity)
+        X = (
+            None
+            if catalog is None or shares != "estimate"
+            else unlabelled_features(open_catalog(catalog), self.features_)
+        )
+        model = copy(self)
+        model.decision_ = self.decision_.changed(threshold, purity, self._shares(shares, X))
+        model._checksum = None
+        return model
+
+    def assumptions(self) -> str:
+        """The class shares that the probabilities assume and the rule for verdicts, in words."""
+        shares = zip(self.decision_.classes.names, self.decision_.shares, strict=True)
+        return (
+            f"Assumed shares: {', '.join(f'{name} {share:.1%}' for name, share in shares)}. {self.decision_}"
+        )
+
+    def evaluate(
+        self, labelled: Any, *, by: str | None = None, bins: Sequence[float] | None = None, **common: Any
+    ) -> Evaluation:
+        """See `TableModel.evaluate`. Each class is also scored in `bins` of the column `by`."""
+        model = copy(self)
+        model.by, model.bins = by or self.by, listed(bins) or (None if by else self.bins)
+        return TableModel.evaluate(model, labelled, **common)
+
+    def out_of_fold(self, like_table: Any = None) -> Any:
+        """The training rows' answers from members that did not see them, with their labels and folds.
+
+        It is an astropy Table, or of the kind of `like_table`. A loaded model no longer has these rows.
+        """
+        if not hasattr(self, "_training"):
+            raise InputError("Out-of-fold answers exist only straight after `fit`. Use --out-of-fold there.")
+        rows, X, held = self._training.rows, self._training.X, self.jury_.held_out_
+        opinions = np.empty_like(held.opinions)
+        for k, jury in enumerate(held.juries):
+            asked = jury.opinions(X[held.fold == k])
+            opinions[held.fold == k] = asked[:, np.arange(opinions.shape[1]).clip(max=asked.shape[1] - 1)]
+        answers = self._answers(X, opinions)
+        answers.columns["fold"] = Column(held.fold, "The fold that the row was held out with")
+        table = Output([name for name in (rows.id, rows.target) if name], self.trained_).table(
+            rows.table, answers
+        )
+        flags = table["flags"].to_numpy() & ~np.int16(Flag.TRAINED_ON)
+        table = table.set_column(table.num_columns - 1, table.field("flags"), pa.array(flags))
+        return like("" if like_table is None else like_table, table)
+
+    def cross_validate(
+        self,
+        train: Any,
+        *,
+        folds: int | None = None,
+        repeats: int | None = None,
+        test_share: float | None = None,
+        where: str | None = None,
+        labels: Any = None,
+        apply_to: Any = None,
+        executor: Executor | None = None,
+    ) -> Evaluation:
+        """Nested cross-validation: score the whole fit on outer `folds`, or on splits that hold out
+        `test_share`, drawn `repeats` times. The default is the preset's. It needs and changes no fitted state.
+        """
+        usual = Splits() if folds is not None or test_share is not None else PRESETS[self.preset].outer
+        splits = Splits(folds or usual.folds, repeats or usual.repeats, test_share or usual.test_share)
+        rows = self._labelled(open_catalog(train, where=where), labels, self.target, self.weight, self.group)
+        training, jury = self._prepare(rows, None if apply_to is None else open_catalog(apply_to))
+        training.check_sizes(2 if splits.test_share else splits.folds)
+        bins = reports.choose_bins(training.rows, training.inputs, self.by, self.bins)
+        results = cross_validate(
+            jury,
+            training.X,
+            training.y,
+            splits,
+            sample_weight=training.rows.weight,
+            groups=training.rows.groups,
+            catalog=training.catalog,
+            seed=self.seed,
+            executor=executor,
+        )
+        return reports.nested(f"{self.title}: nested cross-validation", training, splits, results, bins)
+
+    def _find_target(self, table: pa.Table, source: str) -> str:
+        return find_class_column(table, source)
+
+    def _prepare(self, rows: Labelled, apply_to: Catalog | None) -> tuple[Training, JuryClassifier]:
+        training = prepare(
+            rows,
+            apply_to,
+            classes=self.classes,
+            features=self.features,
+            exclude=self._not_features(rows),
+            missing=self.missing,
+            colours=not PRESETS[self.preset].published,
+        )
+        options = {name: getattr(self, name) for name in ("members", "combiner", "tune", "folds", "seed")}
+        jury = build_jury(self.preset, rows=len(training.y), **options)
+        training.check_sizes(jury.cv)
+        return training, jury.set_params(guard_gaps=jury.guard_gaps and not self.trust_gaps)
+
+    def _fit(
+        self, rows: Labelled, apply_to: Catalog | None, executor: Executor | None
+    ) -> tuple[Labelled, list[Section]]:
+        training, jury = self._prepare(rows, apply_to)
+        rows, X, y, classes = training.rows, training.X, training.y, training.classes
+        bins = reports.choose_bins(rows, training.inputs, self.by, self.bins)
+        if self.shares == "estimate" and training.catalog is None:
+            raise InputError("--shares estimate needs unlabelled rows. Give them with --apply-to.")
+        if self.shares not in (None, "estimate"):
+            stated_shares(self.shares, classes)  # a mistake in them should not wait for the fit
+
+        self.jury_ = jury.fit(X, y, rows.weight, rows.groups, catalog=training.catalog, executor=executor)
+        self.features_, self.inputs_ = training.inputs, training.inputs.columns.columns
+        self.domain_ = (
+            TrainingDomain().fit(X[:, training.inputs.numbers]) if len(training.inputs.numbers) else None
+        )
+        self.giveaways_ = giveaways(jury.held_out_.X, y, training.inputs.sources)
+
+        thresholds = np.full(len(classes.labels), THRESHOLD)
+        rule = VerdictRule(thresholds, self.agreement, PRESETS[self.preset].one_sided)
+        self.decision_ = Decision.start(classes, rule, jury.held_out_.opinions, y, training.weight)
+        shares = self._shares(self.shares, training.catalog)
+        self.decision_ = self.decision_.changed(self.threshold, self.purity, shares)
+        self._training = training
+        self.scores_, sections = reports.fit(training, jury, self.decision_, self.giveaways_, bins)
+        return rows, sections
+
+    def _shares(self, shares: Shares | None, catalog: np.ndarray | None) -> np.ndarray | None:
+        if shares != "estimate":
+            return None if shares is None else stated_shares(shares, self.decision_.classes)
+        if catalog is None:
+            raise InputError("Estimating the class shares needs the `catalog` that is to be classified.")
+        return estimate_shares(self.jury_.predict_proba(catalog), self.decision_.training_shares)
+
+    def _answer(self, table: pa.Table) -> Answers:
+        X = self.features_.transform(table)
+        return self._answers(X, self.jury_.opinions(X) if len(X) else np.ones((0, 1, len(self.classes_))))
+
+    def _answers(self, X: np.ndarray, opinions: np.ndarray) -> Answers:
+        gaps = np.isnan(X)
+        flagged = {Flag.MISSING: gaps.any(axis=1), Flag.NO_ANSWER: gaps.all(axis=1)}
+        if self.domain_:
+            flagged[Flag.OUTSIDE] = self.domain_.outside(X[:, : len(self.features_.numbers)])
+        return Answers(self.decision_.columns(opinions, flagged[Flag.NO_ANSWER]), flagged)
+
+    def _evaluate(self, rows: Labelled) -> tuple[Labelled, dict[str, Any], list[Section]]:
+        rows = with_classes(rows, self.decision_.classes)
+        X = self.features_.transform(rows.table)
+        empty = np.isnan(X).all(axis=1)
+        rows, X = rows.drop(empty, "have no measurement"), X[~empty]
+        bins = reports.choose_bins(rows, self.features_, self.by, self.bins)
+        return rows, *reports.evaluation(rows, X, self.features_, self.jury_, self.decision_, bins)
+
+    def _stream(self, catalog: Catalog, *arguments: Any) -> Tally:
+        self._check_fitted()
+        self._check_giveaways(catalog)
+        return super()._stream(catalog, *arguments)
+
+    def _check_giveaways(self, catalog: Catalog) -> None:
+        present = set(map(name_key, catalog.schema.names))
+        for reader in self.features_.columns.readers:
+            if reader.name in self.giveaways_:
+                advice = (
+                    f"{reader.name!r}, which nearly gave the class away in training. Fit again with "
+                    "--apply-to this catalogue, or with --features that leave it out."
+                )
+                if name_key(reader.name) not in present:
+                    raise InputError(f"{catalog.name} has no column {advice}")
+                first = next(catalog.batches([reader.name]))
+                if len(first) and np.isnan(reader.read(first)).mean() > 0.5:
+                    warnings.warn(f"Most rows of {catalog.name} have no value of {advice}", stacklevel=4)
+
+    def _batch_rows(self, options: dict[str, Any]) -> int:
+        return min(self.batch_rows, 4_000_000 // (len(self.features_.sources) + 4 * len(self.classes_)))

@@ -1,0 +1,50 @@
+"""The features of a classifier: plain columns, an indicator for each category, and colours."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from skyjury.features.colours import choose_colours
+from skyjury.features.columns import ColumnFeatures
+from skyjury.storable import storable
+
+MOST_INDICATORS = 64  # of one column; its rarer categories share the row of zeros
+
+
+@storable
+class ClassifierInputs:
+    def __init__(self, table: pa.Table, columns: ColumnFeatures, *, colours: bool) -> None:
+        self.columns = columns
+        self.colours = choose_colours(table, columns) if colours else None
+        self.numbers = np.flatnonzero(~columns.categorical)
+        coded = np.flatnonzero(columns.categorical)
+        values = columns.transform(table) if len(coded) else np.empty(0)
+        pairs = [(j, code) for j in coded for code in _common(values[:, j])]
+        self.coded, self.codes = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+        owners = [reader.name for reader in columns.readers for _ in reader.names]
+        self.sources: list[str] = [owners[j] for j in (*self.numbers, *self.coded)]  # one per feature
+        self.sources += self.colours.names if self.colours else []
+
+    def transform(self, table: pa.Table) -> np.ndarray:
+        """(rows, features), with NaN for every gap."""
+        values = self.columns.transform(table)
+        parts = [values]
+        if len(self.coded):
+            codes = values[:, self.coded]
+            parts = [values[:, self.numbers], np.where(np.isnan(codes), np.nan, codes == self.codes)]
+        if self.colours and self.colours.names:
+            parts.append(self.colours.transform(values))
+        return np.hstack(parts) if len(parts) > 1 else values
+
+    def blocks(self) -> dict[str, Sequence[int]]:
+        """The features that come from each column or colour."""
+        blocks: dict[str, list[int]] = {}
+        for feature, source in enumerate(self.sources):
+            blocks.setdefault(source, []).append(feature)
+        return dict(blocks)
+
+
+def _common(codes: np.ndarray) -> np.ndarray:
+    counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=1)
+    return np.sort(np.argsort(-counts, kind="stable")[:MOST_INDICATORS])

@@ -1,0 +1,145 @@
+"""What a classifier is made of: its columns, what the guards found, and its members."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from skyjury.classification.gaps import GapRates
+from skyjury.classification.selection import Subset, TunedClassifier
+from skyjury.features.columns import ColumnFeatures
+from skyjury.report import classify_plots as plots
+from skyjury.report.classify import OVERALL_HEADER, Report, Scored, overall, overall_cells
+from skyjury.report.document import Block, Caution, Plot, Section, Tabulation
+
+
+def columns(chosen: ColumnFeatures, colours: Sequence[str]) -> Report:
+    blocks: list[Block] = [f"Used: {_some(chosen.columns, 60)}."]
+    blocks += [f"Colours added: {_some(colours)}."] if colours else []
+    for reason in dict.fromkeys(chosen.left_out.values()):
+        blocks.append(
+            f"Left out, {reason}: {_some(n for n, why in chosen.left_out.items() if why == reason)}."
+        )
+    blocks += (
+        [f"Rows with gaps: {_some(f'{name} {n:,}' for name, n in chosen.gaps.items())}."]
+        if chosen.gaps
+        else []
+    )
+    return {}, [Section("Columns", [*blocks, *chosen.notes[:20]])]
+
+
+def guards(
+    names: list[str],
+    sources: Sequence[str],
+    gaps: GapRates,
+    hidden: bool,
+    giveaways: dict[str, tuple[float, int]],
+    differing: dict[str, float],
+) -> Report:
+    blocks: list[Block] = []
+    betraying = {sources[j]: j for j in np.flatnonzero(gaps.guarded if hidden else gaps.betrays)}
+    if betraying:
+        blocks.append(
+            "Gaps are uneven in these columns. Values were hidden at random until every class had the highest "
+            "rate, so a gap is no evidence of class, and the scores below are measured that way."
+            if hidden
+            else Caution(
+                "Gaps in these columns betray the class, and this fit lets them. The scores below hold only "
+                "for objects whose gaps arise in the same way."
+            )
+        )
+        rates = np.vstack([gaps.classes, gaps.catalog] if gaps.catalog.any() else [gaps.classes])
+        ranked = sorted(betraying.items(), key=lambda item: -np.ptp(rates[:, item[1]]))[:20]
+        rows = [[source, *(f"{rate:.0%}" for rate in rates[:, j])] for source, j in ranked]
+        blocks.append(Tabulation(["rows without", *names, "unlabelled"][: len(rates) + 1], rows))
+    if giveaways:
+        found = _some((f"{name} ({names[c]}, AUC {area:.3f})" for name, (area, c) in giveaways.items()), 5)
+        blocks.append(
+            Caution(
+                f"A single column nearly separates a class from the rest: {found}. If it comes from the "
+                "follow-up that gave the labels, leave it out with --features or --apply-to."
+            )
+        )
+    if differing:
+        found = _some((f"{name} ({distance:.2f})" for name, distance in differing.items()), 8)
+        blocks.append(
+            f"These differ most between labelled and unlabelled rows (Kolmogorov-Smirnov distance): {found}. "
+            "Leave out any that describe the follow-up rather than the object."
+        )
+    scores = {"uneven_gaps": list(betraying), "giveaways": list(giveaways), "differing": differing}
+    return {"guards": scores}, [Section("Guards", blocks)] if blocks else []
+
+
+def members(
+    scored: Scored, votes: dict[str, np.ndarray], weights: np.ndarray | None, held_out: str
+) -> Report:
+    """Each member's probabilities, in `votes`, against their combination."""
+    votes = votes | {"combination": scored.p}
+    found: dict[str, Any] = {name: overall(scored.y, p, scored.weight) for name, p in votes.items()}
+    rows = [[name, *overall_cells(scores)] for name, scores in found.items()]
+    header = ["member", *OVERALL_HEADER]
+    if weights is not None:
+        header.append("weight")
+        for row, scores, weight in zip(rows, found.values(), weights, strict=False):
+            scores["weight"] = float(weight)
+            row.append(f"{weight:.2f}")
+        rows[-1].append("")
+    table = Tabulation(header, rows, f"Scored on {held_out}, unseen by the members and their combiner.")
+    plot = Plot(
+        partial(plots.members, votes, scored.y, scored.weight),
+        "How much higher each member's log loss is than the combination's, with the paired standard error.",
+        (6.5, 0.9 + 0.35 * len(votes)),
+    )
+    del found["combination"]
+    return {"members": found}, [Section("Members", [table, plot])]
+
+
+def tuning(jury: Any, sources: Sequence[str]) -> Report:
+    """What each tuned member chose."""
+    rows = []
+    for name, (member, *_) in zip(
+        np.array(jury.names_)[jury.final_estimator_.needed_], jury.estimators_, strict=True
+    ):
+        if isinstance(member, TunedClassifier):
+            if not isinstance(member.space_, Subset):
+                space = f"{len(member.space_.axes)} principal components"
+            elif len(member.space_.columns) < len(sources):
+                space = _some(dict.fromkeys(sources[j] for j in member.space_.columns))
+            else:
+                space = "all"
+            settings = ", ".join(f"{key} = {value}" for key, value in member.settings_.items() if value)
+            rows.append([str(name), settings, space])
+    table = Tabulation(
+        ["member", "settings", "features"], rows, "Each fold made its own choice; these are the last fit's."
+    )
+    return {}, [Section("Tuning", [table])] if rows else []
+
+
+def shares(names: list[str], training: np.ndarray, assumed: np.ndarray) -> Report:
+    scores = {"shares": dict(zip(names, assumed.tolist(), strict=True))}
+    if np.array_equal(training, assumed):
+        return scores, []
+    rows = [
+        [name, f"{old:.1%}", f"{new:.1%}"] for name, old, new in zip(names, training, assumed, strict=True)
+    ]
+    table = Tabulation(
+        ["class", "in training", "assumed"], rows, "The probabilities hold for the assumed shares."
+    )
+    return scores, [Section("Class shares", [table])]
+
+
+def importance(sources: list[str], compute: Callable[[], np.ndarray]) -> Report:
+    """`compute` is slow, and runs only when a page is drawn."""
+    plot = Plot(
+        lambda figure: plots.importance(sources, compute(), figure),
+        "The rise in log loss when a column is shuffled among unseen rows. Columns that repeat each other "
+        "share the credit.",
+        (6.5, 0.9 + 0.24 * min(len(sources), plots.MOST_BARS)),
+    )
+    return {}, [Section("Importance", [plot], brief=False)]
+
+
+def _some(names: Iterable[str], most: int = 20) -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
