@@ -1,0 +1,117 @@
+"""Densities on an even redshift grid, linear between its points, as qp's `interp` reads them.
+
+A batch of densities has shape (rows, points). Functions that take `xp` run on NumPy or `jax.numpy`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+QUANTILES = {"z_q025": 0.025, "z_q16": 0.16, "z_median": 0.5, "z_q84": 0.84, "z_q975": 0.975}
+ODDS_WIDTH = 0.06  # times 1 + z
+TINY = 1e-15
+
+
+def make_grid(z_max: float, points: int, z_min: float = 0.0) -> np.ndarray:
+    return np.linspace(z_min, z_max, points, dtype=np.float32)
+
+
+def spacing(grid: Any) -> Any:
+    return (grid[-1] - grid[0]) / (len(grid) - 1)
+
+
+def integrate(xp: Any, values: Any, grid: Any) -> Any:
+    """The trapezoid rule along the last axis."""
+    return (xp.sum(values, axis=-1) - (values[..., 0] + values[..., -1]) / 2) * spacing(grid)
+
+
+def normalise(xp: Any, density: Any, grid: Any) -> Any:
+    """With unit integral. A row of zeros becomes flat."""
+    density = density + TINY
+    return density * (1 / integrate(xp, density, grid))[:, None]
+
+
+def cumulate(xp: Any, density: Any, grid: Any) -> Any:
+    """The distribution function at the grid's points."""
+    return (_running_sum(xp, density) - (density + density[:, :1]) / 2) * spacing(grid)
+
+
+def _running_sum(xp: Any, values: Any) -> Any:
+    if xp is np:
+        return np.cumsum(values, axis=1)
+    # XLA's cumsum does not use vector instructions. Two products with triangles are three times faster.
+    rows, points = values.shape
+    runs, triangle = -(-points // 32), np.triu(np.ones((32, 32), np.float32))
+    within = (xp.pad(values, ((0, 0), (0, 32 * runs - points))).reshape(-1, 32) @ triangle).reshape(
+        rows, runs, 32
+    )
+    before = within[:, :, -1] @ np.triu(np.ones((runs, runs), np.float32), 1)
+    return (within + before[:, :, None]).reshape(rows, -1)[:, :points]
+
+
+def _cell(xp: Any, density: Any, index: Any) -> tuple[Any, Any]:
+    """The density at both ends of the cells that start at `index`, which is (rows, any)."""
+    return xp.take_along_axis(density, index, axis=1), xp.take_along_axis(density, index + 1, axis=1)
+
+
+def _locate(xp: Any, grid: Any, z: Any) -> tuple[Any, Any]:
+    place = xp.clip((z - grid[0]) / spacing(grid), 0, len(grid) - 1)
+    index = xp.minimum(xp.floor(place), len(grid) - 2)
+    return index.astype(np.int32), place - index
+
+
+def density_at(density: np.ndarray, grid: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """Each row's density at its own z: zero beyond the grid."""
+    index, part = _locate(np, grid, z[:, None])
+    left, right = _cell(np, density, index)
+    return np.where((z < grid[0]) | (z > grid[-1]), 0, (left + part * (right - left))[:, 0])
+
+
+def cdf_at(xp: Any, density: Any, cdf: Any, grid: Any, z: Any) -> Any:
+    """Each row's probability below its own redshifts `z`, which are (rows, any)."""
+    index, part = _locate(xp, grid, z)
+    left, right = _cell(xp, density, index)
+    within = part * (left + part * (right - left) / 2) * spacing(grid)
+    return xp.clip(xp.take_along_axis(cdf, index, axis=1) + within, 0, 1)
+
+
+def quantiles(xp: Any, density: Any, cdf: Any, grid: Any, levels: Any) -> Any:
+    """The inverse of `cdf_at`, (rows, levels), for ascending levels strictly between 0 and 1."""
+    index = xp.zeros((len(density), len(levels)), np.int32)
+    for bit in reversed(range((len(grid) - 2).bit_length())):  # bisection, on all rows at once
+        probe = xp.minimum(index + (1 << bit), len(grid) - 2)
+        index = xp.where(xp.take_along_axis(cdf, probe, axis=1) < levels, probe, index)
+    left, right = _cell(xp, density, index)
+    rest = (levels - xp.take_along_axis(cdf, index, axis=1)) / spacing(grid)
+    root = xp.sqrt(xp.maximum(left * left + 2 * (right - left) * rest, 0))
+    return grid[index] + xp.clip(2 * rest / (left + root + TINY), 0, 1) * spacing(grid)
+
+
+def mode(xp: Any, density: Any, grid: Any) -> Any:
+    """The top of the parabola through the highest point and its neighbours."""
+    middle = xp.clip(xp.argmax(density, axis=1), 1, len(grid) - 2)
+    left, top, right = xp.take_along_axis(density, middle[:, None] + np.array([-1, 0, 1]), axis=1).T
+    shift = (right - left) / xp.maximum(2 * (2 * top - left - right), TINY)
+    return xp.clip(grid[middle] + xp.clip(shift, -1, 1) * spacing(grid), grid[0], grid[-1])
+
+
+def odds(xp: Any, density: Any, cdf: Any, grid: Any, z_phot: Any) -> Any:
+    """The probability within 0.06 (1 + z_phot) of z_phot."""
+    reach = ODDS_WIDTH * (1 + z_phot)
+    below, above = cdf_at(xp, density, cdf, grid, xp.stack([z_phot - reach, z_phot + reach], axis=1)).T
+    return xp.maximum(above - below, 0)
+
+
+def summarise(xp: Any, density: Any, cdf: Any, grid: Any) -> dict[str, Any]:
+    """Point estimates, the standard deviation and the quantiles of `QUANTILES`, by column name."""
+    z_mean, z_mode = integrate(xp, density * grid, grid), mode(xp, density, grid)
+    found = quantiles(xp, density, cdf, grid, np.array(list(QUANTILES.values()), np.float32))
+    # The mean of the main peak alone: steadier than the mode, and not dragged toward a second peak.
+    offset = (grid - z_mode[:, None]) * (1 / (2 * ODDS_WIDTH * (1 + xp.abs(z_mode)) + spacing(grid)))[:, None]
+    near = density * xp.maximum(1 - offset * offset, 0)
+    return {
+        "z_mean": z_mean,
+        "z_mode": z_mode,
+        "z_peak": xp.sum(near * grid, axis=1) / xp.sum(near, axis=1),
+        "z_std": xp.sqrt(integrate(xp, density * (grid - z_mean[:, None]) ** 2, grid)),
+    } | dict(zip(QUANTILES, found.T, strict=True))

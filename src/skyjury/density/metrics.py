@@ -1,0 +1,109 @@
+"""Scores of redshift estimates and densities. `weight` is optional everywhere; docs/definitions.md has the formulas."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from skyjury.density.grid import cdf_at, cumulate, density_at, integrate
+
+OUTLIER = 0.15
+PIT_OUTLIER = 1e-4
+LEAST_DENSITY = 1e-8  # keeps the log score finite for a truth beyond the grid
+
+
+def mean_and_error(
+    values: np.ndarray, weight: np.ndarray | None = None, groups: np.ndarray | None = None
+) -> tuple[float, float]:
+    """A weighted mean and its standard error. Rows of one group count as one draw."""
+    share = np.full(len(values), 1 / len(values)) if weight is None else weight / weight.sum()
+    mean = share @ values
+    parts = share * (values - mean)
+    if groups is not None:
+        parts = np.bincount(np.unique(groups, return_inverse=True)[1], parts)
+    return float(mean), float(np.sqrt(parts @ parts * len(parts) / max(len(parts) - 1, 1)))
+
+
+def quantile(values: np.ndarray, levels: float | list[float], weight: np.ndarray | None = None) -> np.ndarray:
+    """A quantile in which a weight of 2 counts exactly as a repeated row."""
+    return np.quantile(values, levels, weights=weight, method="inverted_cdf")
+
+
+def scaled_error(z_phot: np.ndarray, z: np.ndarray) -> np.ndarray:
+    return (z_phot - z) / (1 + z)
+
+
+def point_scores(
+    z_phot: np.ndarray, z: np.ndarray, weight: np.ndarray | None = None, groups: np.ndarray | None = None
+) -> dict[str, float]:
+    """Bias, NMAD, outlier rates and squared risk, most with a standard error under `<name>_error`."""
+    error = scaled_error(z_phot, z)
+    low, bias, high = quantile(error, [0.25, 0.5, 0.75], weight)
+    deviation = np.abs(error - bias)
+    scores = _means({"outliers": np.abs(error) > OUTLIER, "squared_risk": (z_phot - z) ** 2}, weight, groups)
+    for name, values, scale in (("bias", error, 1), ("nmad", deviation, 1.4826)):
+        median = quantile(values, 0.5, weight)
+        # Woodruff's method: the error of the share below the median, carried through the quantile function.
+        spread = min(2 * mean_and_error(values <= median, weight, groups)[1], 0.5)
+        below, above = quantile(values, [0.5 - spread, 0.5 + spread], weight)
+        scores |= {name: float(scale * median), f"{name}_error": float(scale * (above - below) / 4)}
+    rail_rule = np.abs(error) > max(0.06, 3 * (high - low) / 1.349)
+    return scores | {"outliers_rail": mean_and_error(rail_rule, weight)[0]}
+
+
+@dataclass
+class RowScores:
+    """Each row's part in the scores of the densities."""
+
+    cde_loss: np.ndarray
+    log_score: np.ndarray
+    crps: np.ndarray
+    pit: np.ndarray
+
+    @classmethod
+    def of(cls, density: np.ndarray, grid: np.ndarray, z: np.ndarray) -> Self:
+        at_truth, cdf = density_at(density, grid, z), cumulate(np, density, grid)
+        step = ((grid - z[:, None].astype(np.float32)) / (grid[1] - grid[0]) + 0.5).clip(0, 1)
+        beyond = np.abs(z - z.clip(grid[0], grid[-1]))
+        return cls(
+            cde_loss=integrate(np, density * density, grid) - 2 * at_truth,
+            log_score=-np.log(at_truth + LEAST_DENSITY),
+            crps=integrate(np, cdf * cdf + step * (1 - 2 * cdf), grid) + beyond,
+            pit=cdf_at(np, density, cdf, grid, z[:, None])[:, 0],
+        )
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)))
+
+    def means(self, weight: np.ndarray | None = None, groups: np.ndarray | None = None) -> dict[str, float]:
+        """CDE loss, log score, CRPS, coverage and PIT outliers with their errors, and the PIT's KS distance."""
+        off_centre = np.abs(self.pit - 0.5)
+        rows = {"cde_loss": self.cde_loss, "log_score": self.log_score, "crps": self.crps}
+        rows |= {"coverage_68": off_centre <= 0.34, "coverage_95": off_centre <= 0.475}
+        rows |= {"pit_outliers": off_centre > 0.5 - PIT_OUTLIER}
+        return _means(rows, weight, groups) | {"pit_ks": pit_ks(self.pit, weight)}
+
+
+def cde_loss(density: np.ndarray, grid: np.ndarray, z: np.ndarray, weight: np.ndarray | None = None) -> float:
+    """mean(integral of f^2) - 2 mean f(z): the integrated squared error less a constant. Lower is better."""
+    return float(
+        np.average(integrate(np, density**2, grid) - 2 * density_at(density, grid, z), weights=weight)
+    )
+
+
+def pit_ks(pit: np.ndarray, weight: np.ndarray | None = None) -> float:
+    """The Kolmogorov-Smirnov distance between the PIT values and the uniform distribution."""
+    order = np.argsort(pit)
+    share = np.full(len(pit), 1 / len(pit)) if weight is None else weight[order] / weight.sum()
+    excess = np.cumsum(share) - pit[order]
+    return float(max(excess.max(), (share - excess).max()))
+
+
+def _means(
+    rows: dict[str, np.ndarray], weight: np.ndarray | None, groups: np.ndarray | None
+) -> dict[str, float]:
+    scores: dict[str, float] = {}
+    for name, values in rows.items():
+        scores[name], scores[f"{name}_error"] = mean_and_error(values, weight, groups)
+    return scores
