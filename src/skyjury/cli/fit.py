@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from skyjury.cli import options as shared
 from skyjury.cli.terminal import note, progress_bar, show
+from skyjury.run.cluster import open_cluster
 
 
 @Parameter(name="*")
@@ -49,8 +50,14 @@ def run_fit(job: Callable[..., Any], train: Sequence[str], options: FitOptions, 
     for name in ("target", "id", "features", "weight", "group", "preset", "members", "seed"):
         settings[name] = getattr(options, name)
     model = job(missing=shared.pairs("--missing", options.missing), **settings)
-    with progress_bar("Fitting"):
-        model.fit(list(train), where=options.where, labels=options.labels, apply_to=options.apply_to)
+    with open_cluster(options.workers, options.scheduler) as executor, progress_bar("Fitting"):
+        model.fit(
+            list(train),
+            where=options.where,
+            labels=options.labels,
+            apply_to=options.apply_to,
+            executor=executor,
+        )
     model.save(options.output, overwrite=options.overwrite)
     show(model.summary_)
     note(f"Wrote {options.output}.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 

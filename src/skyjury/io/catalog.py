@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -28,7 +29,11 @@ class _Part:
         self.name = str(source.path) if isinstance(source, TableFile) else "the table"
 
     def __reduce__(self) -> tuple:
-        return _Part, (self.source,)
+        """A worker may have another working directory."""
+        source = self.source
+        return _Part, (
+            replace(source, path=source.path.absolute()) if isinstance(source, TableFile) else source,
+        )
 
     @cached_property
     def reader(self) -> Reader:
@@ -113,9 +118,13 @@ class Catalog:
 
     @property
     def rows(self) -> int | None:
-        """The number of rows, or None if only reading them would tell. Opens every file."""
-        counts = [part.reader.rows for part in self._parts]
-        return None if self._conditions or None in counts else sum(filter(None, counts))
+        """The number of rows, or None if only reading them would tell."""
+        total = 0
+        for part in self._opened():
+            if self._conditions or part.reader.rows is None:
+                return None
+            total += part.reader.rows
+        return total
 
     @property
     def notes(self) -> list[str]:
@@ -129,6 +138,15 @@ class Catalog:
     @property
     def where(self) -> list[str]:
         return [condition.text for condition in self._conditions]
+
+    def check_apart(self, out: Path) -> None:
+        """Refuse an output that would replace an input, or be taken for one by the next run."""
+        target, files = out.resolve(), self.files
+        if any(file.path.resolve().is_relative_to(target) for file in files):
+            raise InputError(f"{out} is or holds an input of this command. Choose another output.")
+        for folder in filter(None, {file.folder for file in files}):
+            if target.is_relative_to(folder.resolve()):
+                raise InputError(f"{out} lies inside the input folder {folder}. Choose an output outside it.")
 
     def parts(self) -> list["Catalog"]:
         """One catalogue for each file. They pickle as file names, not as data."""
@@ -151,6 +169,11 @@ class Catalog:
         wanted = self._wanted(columns)
         return concatenate(list(self._pieces(wanted)) or [self._empty(wanted)])
 
+    def _opened(self) -> Iterator[_Part]:
+        """The parts in turn. Only the first keeps its reader, so memory does not grow with their number."""
+        yield self._parts[0]
+        yield from (_Part(part.source) for part in self._parts[1:])
+
     def _wanted(self, columns: Sequence[str] | None) -> list[str]:
         return self.schema.names if columns is None else list(dict.fromkeys(columns))
 
@@ -162,7 +185,7 @@ class Catalog:
         needed = list(
             dict.fromkeys([*wanted, *(name for where in self._conditions for name in where.columns)])
         )
-        for part in self._parts:
+        for part in self._opened():
             for piece in part.pieces(needed):
                 for where in self._conditions:
                     piece = piece.filter(where.select(piece))

@@ -1,6 +1,7 @@
 """From what a user names (a file, FILE[TABLE], a pattern, a folder) to files and their readers."""
 
 import glob
+import json
 import re
 import zlib
 from collections.abc import Iterator
@@ -44,6 +45,7 @@ class TableFile:
     path: Path
     table: str | None = None
     partition: tuple[tuple[str, str], ...] = ()
+    folder: Path | None = None  # that the user named, and in which the file was found
 
 
 def find_files(source: str | Path, table: str | None = None) -> list[TableFile]:
@@ -69,9 +71,13 @@ def _natural(path: Path) -> list[str | int]:
 def _in_folder(folder: Path, table: str | None) -> list[TableFile]:
     if (folder / UNFINISHED).exists():
         raise InputError(f"{folder} is unfinished. Run the command that began it again, to complete it.")
-    if (
-        collection := folder / "collection.properties"
-    ).exists():  # HATS: a catalogue, its margins and indexes
+    if (folder / MANIFEST).exists():
+        with reading(folder / MANIFEST):
+            listed = json.loads((folder / MANIFEST).read_text()).get("parts", [])
+            if lost := [part["name"] for part in listed if not (folder / part["name"]).exists()]:
+                raise InputError(f"{folder} has lost {lost[0]}. Run the command that made it again.")
+    collection = folder / "collection.properties"
+    if collection.exists():  # HATS: a catalogue beside its margins and indexes
         primary = re.search(r"^hats_primary_table_url\s*=(.+)", collection.read_text(), re.MULTILINE)
         if primary:
             return find_files(folder / Path(primary[1].strip()).name)
@@ -88,7 +94,8 @@ def _in_folder(folder: Path, table: str | None) -> list[TableFile]:
             path for path in visible if Path(path.name.lower().removesuffix(".gz")).suffix in suffixes
         ]:
             return [
-                TableFile(path, table, () if hats else _partition(path.relative_to(root))) for path in paths
+                TableFile(path, table, () if hats else _partition(path.relative_to(root)), root)
+                for path in paths
             ]
     raise InputError(f"The folder {folder} holds no catalogue files.")
 
@@ -109,8 +116,8 @@ def reading(name: object) -> Iterator[None]:
         raise
     except UnicodeDecodeError as error:
         raise InputError(f"{name} is not UTF-8 text or another known format. Save it as UTF-8.") from error
-    except PermissionError as error:
-        raise InputError(f"{name} cannot be read: permission denied.") from error
+    except (PermissionError, FileNotFoundError) as error:
+        raise InputError(f"{name} cannot be opened: {error.strerror}.") from error
     except (OSError, EOFError, ValueError, LookupError, RuntimeError, zlib.error, pa.ArrowException) as error:
         reason = str(error).strip().partition("\n")[0].rstrip(".")[:200]
         raise InputError(f"{name} cannot be read and may be truncated or damaged: {reason}.") from error

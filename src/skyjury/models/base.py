@@ -160,6 +160,7 @@ class TableModel(ABC):
         the parts that are missing. With an `executor`, each input file is one task.
         """
         catalog = open_catalog(catalog, where=where)
+        catalog.check_apart(Path(out))
         work = partial(self.predict_to, keep=keep, overwrite=True, command=command)
         if is_folder(out):
             settings = {"model": self.checksum(), "keep": listed(keep) or [], "options": options}

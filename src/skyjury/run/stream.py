@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from skyjury.flags import MEANINGS, Flag
+from skyjury.learning.parallel import cores
 
 
 @dataclass
@@ -17,12 +19,17 @@ class Tally:
 
     rows: int = 0
     flagged: Counter[Flag] = field(default_factory=Counter)
+    reused: int = 0  # parts that an earlier run had finished
 
     def add(self, answers: pa.Table) -> None:
         self.rows += len(answers)
         for chunk in answers["flags"].chunks:
             flags = np.from_dlpack(chunk)
             self.flagged.update({bit: int(np.count_nonzero(flags & int(bit))) for bit in Flag})
+
+    def merge(self, other: "Tally") -> None:
+        self.rows += other.rows
+        self.flagged.update(other.flagged)
 
     def notes(self) -> list[str]:
         return [
@@ -40,6 +47,13 @@ class Tally:
         )
 
 
+class _Inline(Executor):
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
+        future: Future = Future()
+        future.set_result(function(*args, **kwargs))
+        return future
+
+
 def stream(
     batches: Iterable[pa.Table],
     answer: Callable[[pa.Table], pa.Table],
@@ -48,14 +62,15 @@ def stream(
 ) -> Tally:
     """Write the answers to each batch, in order. At most three batches are in memory at once."""
     tally, remaining = Tally(), iter(batches)
-    with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
-        reading = reader.submit(next, remaining, None)
-        writing: Future[object] = writer.submit(lambda: None)
+    # Given one core, as a cluster's task is, reading and writing take their turns on it.
+    with ThreadPoolExecutor(2) if cores() > 1 else _Inline() as helpers:
+        reading = helpers.submit(next, remaining, None)
+        writing: Future[object] = helpers.submit(lambda: None)
         while (batch := reading.result()) is not None:
-            reading = reader.submit(next, remaining, None)
+            reading = helpers.submit(next, remaining, None)
             answers = answer(batch)
             writing.result()
-            writing = writer.submit(write, answers)
+            writing = helpers.submit(write, answers)
             tally.add(answers)
             if progress:
                 progress(len(batch))
