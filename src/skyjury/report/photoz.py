@@ -1,0 +1,212 @@
+"""The report on photometric redshifts, for `fit` and `evaluate` alike."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from skyjury.density.metrics import OUTLIER, point_scores, quantile, scaled_error
+from skyjury.learning.folds import take
+from skyjury.report import photoz_plots as plots
+from skyjury.report.document import Block, Caution, Plot, Section, Tabulation
+from skyjury.report.photoz_checks import Scored, concerns
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass
+class Member:
+    """A member, or the stack, with its CDE loss on held-out rows."""
+
+    name: str
+    loss: float
+    loss_error: float
+    weight: float | None = None
+    gain_error: float | None = None
+    """The standard error of its loss less the stack's, on the same rows."""
+
+
+def accuracy_sections(scored: Scored) -> list[Section]:
+    """Sentences on what looks wrong, which the terminal shows too, and the plots and tables of the page."""
+    found: list[Block] = [Caution(text) for text in concerns(scored)]
+    fine = "Calibration, bias, outliers and n(z) were checked, and nothing looks wrong."
+    return [
+        Section("Checks", found or [fine]),
+        Section("Accuracy", _accuracy(scored), brief=False),
+        Section("Calibration", _calibration(scored), brief=False),
+        Section("Redshift distributions", _distributions(scored), brief=False),
+        Section("Sample densities", [sample_densities(scored, 2)], brief=False),
+    ]
+
+
+def _accuracy(scored: Scored) -> list[Block]:
+    z_phot, z, weight = scored.z_phot, scored.z, scored.weight
+
+    def trends(figure: "Figure") -> None:
+        columns = figure.subplots(3, 3, sharex="col").T
+        across = {f"{scored.band} magnitude": scored.magnitude, "z_phot": z_phot, "true redshift": z}
+        for axes, (label, by) in zip(columns, across.items(), strict=True):
+            plots.plot_trends(axes, by, z_phot, z, weight, label)
+        for axes in columns[1:].flat:
+            axes.set_ylabel("")
+        figure.align_ylabels()
+
+    blocks: list[Block] = [
+        Plot(
+            lambda figure: plots.plot_against_truth(figure.subplots(), z_phot, z, weight),
+            f"Estimated against true redshift. With e = (z_phot - z) / (1 + z), the dashed lines mark |e| = "
+            f"{OUTLIER}, beyond which an object is an outlier."
+            + " Colour shows the logarithm of the count."
+            * (len(z) >= 2000),
+            (5.4, 5.2),
+        ),
+        Plot(
+            trends,
+            "The median of e, its scatter and the outlier rate, with standard errors. Even perfect densities "
+            "show a bias that slopes with the true redshift; it should not slope with z_phot or magnitude.",
+            (9.0, 6.0),
+        ),
+    ]
+    if scored.odds is not None and len(z) >= 100:
+        rows = []
+        for share in (1, 0.9, 0.75, 0.5):
+            kept = scored.odds >= (least := quantile(scored.odds, 1 - share, weight))
+            scores = point_scores(z_phot[kept], z[kept], take(weight, kept))
+            cells = [f"{scored.mean(kept)[0]:.0%}", f"{least:.3f}" if share < 1 else "0"]
+            rows.append(
+                [*cells, f"{scores['bias']:+.4f}", f"{scores['nmad']:.4f}", f"{scores['outliers']:.2%}"]
+            )
+        header = ["rows kept", "least odds", "bias", "NMAD", "outliers"]
+        blocks.append(Tabulation(header, rows, "What a cut on `odds` buys."))
+    return blocks
+
+
+def _calibration(scored: Scored) -> list[Block]:
+    samples = {"all": np.arange(len(scored.z))} | scored.quartiles
+
+    def draw(figure: "Figure") -> None:
+        left, right = figure.subplots(1, 2)
+        plots.plot_pit(left, scored.pit, scored.weight)
+        for label, rows in samples.items():
+            plots.plot_coverage(right, scored.pit[rows], take(scored.weight, rows), label)
+        right.lines[1].set(color="black", linewidth=2, zorder=3)
+        right.legend(title=f"{scored.band} magnitude", fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
+
+    def percent(values: np.ndarray, rows: np.ndarray) -> str:
+        return "{:.1f} ± {:.1f}%".format(*100 * np.array(scored.mean(values, rows)))
+
+    shares = [np.abs(scored.pit - 0.5) <= level / 2 for level in (0.68, 0.95)]
+    shares.append(np.abs(scaled_error(scored.z_phot, scored.z)) > OUTLIER)
+    return [
+        Plot(
+            draw,
+            "Left: the PIT, each density's probability below the true redshift. It should be flat within the "
+            "grey band; a U means densities that are too narrow, a hump too wide. Right: how often central "
+            "intervals hold the truth, less how often they should.",
+        ),
+        Tabulation(
+            [f"{scored.band} magnitude", "rows", "in the 68% interval", "in the 95% interval", "outliers"],
+            [
+                [label, f"{len(rows):,}", *(percent(x, rows) for x in shares)]
+                for label, rows in samples.items()
+            ],
+        ),
+    ]
+
+
+def _distributions(scored: Scored) -> list[Block]:
+    bins, edges = scored.tomography, scored.tomography.edges
+
+    def draw(figure: "Figure") -> None:
+        left, right = figure.subplots(1, 2, width_ratios=(2, 3))
+        whole = np.average(bins.nz, axis=0, weights=bins.totals[:, 1])[None]
+        plots.plot_nz(left, bins.grid, whole, [scored.z], [scored.weight])
+        weights = [take(scored.weight, rows) for rows in scored.bins]
+        plots.plot_nz(right, bins.grid, bins.nz, [scored.z[rows] for rows in scored.bins], weights)
+
+    rows = [
+        [
+            f"{edges[k]:g} to {edges[k + 1]:g}",
+            f"{len(part):,}",
+            f"{bins.mean[k]:.4f}",
+            f"{scored.mean(scored.z, part)[0]:.4f}",
+            "{:+.4f} ± {:.4f}".format(*scored.nz_bias[k]),
+        ]
+        for k, part in enumerate(scored.bins)
+    ]
+    caption = "Summed densities (lines) and true redshifts (shaded), in all and per bin of z_phot."
+    header = ["z_phot", "rows", "mean of n(z)", "mean true z", "bias"]
+    return [
+        Plot(draw, caption),
+        Tabulation(header, rows, "The bias is the difference over 1 + the mean true z."),
+    ]
+
+
+def sample_densities(scored: Scored, rows: int) -> Plot:
+    """Densities of objects drawn at random, four a row, from bright to faint."""
+    picked = np.random.default_rng(0).permutation(len(scored.z))[: 4 * rows]
+    picked = picked[np.argsort(scored.magnitude[picked])]
+
+    def draw(figure: "Figure") -> None:
+        for number, row in enumerate(picked, 1):
+            axes = figure.add_subplot(rows, 4, number)
+            plots.plot_density(axes, scored.grid, scored.densities[row], scored.z[row], scored.z_phot[row])
+            magnitude = scored.magnitude[row]
+            axes.set_title(
+                f"{scored.band} = {magnitude:.1f}" if np.isfinite(magnitude) else f"no {scored.band}"
+            )
+        figure.supxlabel("redshift", fontsize=10)
+
+    caption = "Objects drawn at random. The orange line is the true redshift, and the dotted one z_phot."
+    return Plot(draw, caption, (9.0, 0.4 + 1.7 * rows))
+
+
+def member_section(members: Sequence[Member], stack: Member) -> Section:
+    """Each member against the stack."""
+    everyone = [*members, stack]
+    names = [one.name for one in everyone]
+
+    def draw(figure: "Figure") -> None:
+        left, right = figure.subplots(1, 2, sharey=True, width_ratios=(2, 1))
+        plots.plot_bars(right, names, [*(one.weight or 0 for one in members), 0], "weight").set_xlim(0, 1)
+        plots.plot_members(left, names, [one.loss for one in everyone], [one.loss_error for one in everyone])
+
+    def cells(one: Member) -> list[str]:
+        gap = f"{one.loss - stack.loss:+.3f}" + ("" if one.gain_error is None else f" ± {one.gain_error:.3f}")
+        weight = "" if one.weight is None or one is stack else f"{one.weight:.2f}"
+        return [one.name, f"{one.loss:.3f} ± {one.loss_error:.3f}", "" if one is stack else gap, weight]
+
+    blocks: list[Block] = [
+        Tabulation(["member", "CDE loss", "less the stack's", "weight"], [cells(one) for one in everyone]),
+        Plot(
+            draw,
+            "Losses on held-out rows, with standard errors. All are scored on the same rows, so their "
+            "differences are known better than these bars suggest.",
+            (9.0, 1.0 + 0.35 * len(names)),
+        ),
+    ]
+    for one in members:
+        if one.gain_error and stack.loss - one.loss > 3 * one.gain_error:
+            blocks.append(
+                Caution(f"{one.name} alone does better than the stack here. Try --members {one.name}.")
+            )
+    return Section("Members", blocks)
+
+
+def importance_section(names: Sequence[str], compute: Callable[[], np.ndarray], most: int = 20) -> Section:
+    """`compute` gives the rise in CDE loss when each input is shuffled. It runs only if a page is drawn."""
+    compute = cache(compute)
+
+    def draw(figure: "Figure") -> None:
+        order = np.argsort(-compute())[:most]
+        plots.plot_bars(figure.subplots(), [names[i] for i in order], compute()[order], "rise in CDE loss")
+
+    caption = (
+        "How much worse the densities become when one input is shuffled among the rows. Inputs that repeat "
+        "each other can each look unimportant."
+    )
+    size = (7.0, 0.9 + 0.24 * min(len(names), most))
+    return Section("Feature importance", [Plot(draw, caption, size)], brief=False)

@@ -1,0 +1,92 @@
+"""The five tables and two figures of Musetti and Izbicki 2020, for the user's own data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from skyjury.report.document import Block, Plot, Section, Tabulation
+from skyjury.report.photoz import sample_densities
+from skyjury.report.photoz_checks import Scored
+from skyjury.report.photoz_plots import plot_against_truth
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass
+class PaperResults:
+    """What the paper's protocol found. Each array has one entry for each test row."""
+
+    members: Mapping[str, np.ndarray]
+    """The thirteen point estimates."""
+    combiners: Mapping[str, np.ndarray]
+    """Their mean, their median and the stacks."""
+    gains: Mapping[str, float]
+    """Of each estimate, in the XGBoost stack."""
+    coefficients: Mapping[str, float]
+    """Of each estimate, in the lasso stack."""
+    losses: Mapping[str, np.ndarray]
+    """The rows' CDE losses, for each density member and combiner."""
+    weights: Mapping[str, float]
+    """Of each density member."""
+    seconds: Mapping[str, float] = field(default_factory=dict)
+    """The time to fit, under the names of `members` and `combiners`."""
+
+
+def paper_sections(results: PaperResults, scored: Scored) -> list[Section]:
+    """`scored` holds the test rows with their weighted densities."""
+    estimates = {**results.members, **results.combiners}
+    risks = {name: scored.mean((z_phot - scored.z) ** 2) for name, z_phot in estimates.items()}
+    ranked = sorted(risks, key=risks.__getitem__)
+    members = [name for name in ranked if name in results.members]
+    combiners = [name for name in ranked if name in results.combiners]
+
+    def scatter(figure: "Figure") -> None:
+        for number, name in enumerate(shown := [*members[:2], *combiners[:1]], 1):
+            axes = figure.add_subplot(1, len(shown), number)
+            plot_against_truth(axes, estimates[name], scored.z, scored.weight)
+            axes.set(title=name, ylabel="estimate" if number == 1 else "")
+
+    def risk(name: str) -> list[str]:
+        seconds = [f"{results.seconds[name]:.1f}" if name in results.seconds else ""] * bool(results.seconds)
+        kind = "combiner" if name in results.combiners else "member"
+        return [name, kind, "{:.3f} ± {:.3f}".format(*1000 * np.array(risks[name])), *seconds]
+
+    total = sum(results.gains.values()) or 1
+    gains = {name: gain / total for name, gain in results.gains.items()}
+    chosen = {name: value for name, value in results.coefficients.items() if value}
+    points: list[Block] = [
+        Tabulation(
+            ["estimate", "kind", "squared risk (x 1000)", *["seconds to fit"] * bool(results.seconds)],
+            [risk(name) for name in ranked],
+            "Table 1. The mean of (estimate - z)² on the test rows, with its standard error.",
+        ),
+        _largest_first(
+            gains, "share of the gain", "Table 2. Each estimate's importance in the XGBoost stack."
+        ),
+        _largest_first(chosen, "coefficient", "Table 3. The lasso stack. It drops the estimates not listed."),
+        Plot(scatter, "Figure 1. The two best members and the best combiner, against the truth.", (9.0, 3.3)),
+    ]
+    losses = {name: scored.mean(rows) for name, rows in results.losses.items()}
+    figure = sample_densities(scored, 1)
+    figure.caption = f"Figure 2. {figure.caption}"
+    densities: list[Block] = [
+        Tabulation(
+            ["density", "CDE loss"],
+            [
+                [name, "{:.3f} ± {:.3f}".format(*losses[name])]
+                for name in sorted(losses, key=losses.__getitem__)
+            ],
+            "Table 4. The CDE loss on the test rows, with its standard error. Lower is better.",
+        ),
+        _largest_first(results.weights, "weight", "Table 5. The weights of the combined density."),
+        figure,
+    ]
+    return [Section("The paper: point estimates", points), Section("The paper: densities", densities)]
+
+
+def _largest_first(values: Mapping[str, float], label: str, caption: str) -> Tabulation:
+    order = sorted(values, key=lambda name: -abs(values[name]))
+    return Tabulation(["member", label], [[name, f"{values[name]:.3f}"] for name in order], caption)

@@ -1,0 +1,157 @@
+"""Plots of photometric redshifts. Each takes arrays, draws on the axes it is given, and returns them."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from skyjury.density.metrics import OUTLIER, point_scores, quantile, scaled_error
+from skyjury.learning.shift import effective_rows
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+BLUE, ORANGE, GREY = "#1f5fa8", "#d9730d", "#7a8594"
+_SCORE_LABELS = {"bias": "bias", "nmad": "scatter (NMAD)", "outliers": "outliers"}
+
+
+def plot_against_truth(
+    axes: "Axes", z_phot: np.ndarray, z: np.ndarray, weight: np.ndarray | None = None
+) -> "Axes":
+    """Estimated against true redshift, with the lines beyond which an object is an outlier."""
+    top = 1.03 * max(np.quantile(z, 0.999), np.quantile(z_phot, 0.999), 1e-3)
+    if len(z) < 2000:
+        outlier = np.abs(scaled_error(z_phot, z)) > OUTLIER
+        axes.scatter(z, z_phot, s=8, c=np.where(outlier, ORANGE, BLUE), linewidths=0)
+    else:
+        counts = np.histogram2d(z_phot, z, 130, [[0, top]] * 2, weights=weight)[0]
+        counts = np.log10(np.where(counts > 0, counts, np.nan))
+        axes.imshow(counts, "viridis", origin="lower", extent=(0, top, 0, top), interpolation="nearest")
+    line = np.array([0, top])
+    for side, style in ((0, "-"), (1, "--"), (-1, "--")):
+        axes.plot(line, line + side * OUTLIER * (1 + line), style, color=GREY, linewidth=0.7)
+    axes.set(xlim=(0, top), ylim=(0, top), xlabel="true redshift", ylabel="z_phot", aspect="equal")
+    return axes
+
+
+def plot_pit(axes: "Axes", pit: np.ndarray, weight: np.ndarray | None = None) -> "Axes":
+    """The histogram of the PIT, flat for calibrated densities, with the band that chance allows."""
+    rows = len(pit) if weight is None else effective_rows(weight)
+    bins = int(np.clip(np.sqrt(rows) / 3, 5, 40))
+    heights, edges = np.histogram(pit, bins, (0, 1), weights=weight, density=True)
+    chance = 2 * np.sqrt((bins - 1) / rows)
+    axes.axhspan(1 - chance, 1 + chance, color=GREY, alpha=0.2, linewidth=0)
+    axes.stairs(heights, edges, color=BLUE, linewidth=1.5, baseline=None)
+    axes.set(xlim=(0, 1), ylim=(0, max(1.6, 1.1 * heights.max())), xlabel="PIT", ylabel="density")
+    return axes
+
+
+def plot_coverage(
+    axes: "Axes", pit: np.ndarray, weight: np.ndarray | None = None, label: str | None = None
+) -> "Axes":
+    """How much more often than they claim central intervals hold the truth. Call it again to add a line."""
+    levels = np.linspace(0, 1, 26)
+    covered = np.cumsum(np.histogram(np.abs(2 * pit - 1), levels, weights=weight)[0])
+    if not axes.lines:
+        axes.axhline(0, color=GREY, linewidth=0.7)
+    axes.plot(100 * levels, 100 * (np.r_[0, covered / covered[-1]] - levels), label=label)
+    reach = max(8, *(1.1 * np.abs(line.get_ydata()).max() for line in axes.lines))
+    axes.set(xlim=(0, 100), ylim=(-reach, reach), xlabel="interval (%)", ylabel="coverage less interval (%)")
+    return axes
+
+
+def plot_trends(
+    axes: Sequence["Axes"],
+    by: np.ndarray,
+    z_phot: np.ndarray,
+    z: np.ndarray,
+    weight: np.ndarray | None = None,
+    label: str = "",
+) -> Sequence["Axes"]:
+    """Bias, scatter and outlier rate on three axes, in bins of `by`, with standard errors."""
+    bins = _trend_bins(by)
+    scores = [point_scores(z_phot[rows], z[rows], None if weight is None else weight[rows]) for rows in bins]
+    centres = [np.median(by[rows]) for rows in bins]
+    for one, (name, title) in zip(axes, _SCORE_LABELS.items(), strict=True):
+        values, errors = ([score[key] for score in scores] for key in (name, f"{name}_error"))
+        one.axhline(0, color=GREY, linewidth=0.7)
+        one.errorbar(centres, values, errors, fmt="o-", color=BLUE, markersize=3.5, linewidth=1)
+        one.set_ylabel(title)
+    axes[-1].set_xlabel(label)
+    axes[-1].yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    return axes
+
+
+def _trend_bins(by: np.ndarray, least: int = 30) -> list[np.ndarray]:
+    """Rows in a dozen bins of equal width. A bin with too few rows joins the next."""
+    known = np.flatnonzero(np.isfinite(by))
+    order = known[np.argsort(by[known])]
+    if not order.size:
+        return []
+    cuts = [0]
+    for cut in np.searchsorted(by[order], np.linspace(*quantile(by[order], [0.005, 0.995]), 13)[1:-1]):
+        if cut - cuts[-1] >= least and len(order) - cut >= least:
+            cuts.append(cut)
+    return np.split(order, cuts[1:])
+
+
+def plot_nz(
+    axes: "Axes",
+    grid: np.ndarray,
+    nz: np.ndarray,
+    truths: Sequence[np.ndarray] | None = None,
+    weights: Sequence[np.ndarray | None] | None = None,
+) -> "Axes":
+    """Distributions, shape (bins, grid points), as lines; each bin's true redshifts as a histogram."""
+    cumulative = np.cumsum(nz.sum(axis=0))
+    top = min(grid[-1], 1.1 * grid[np.searchsorted(cumulative, 0.997 * cumulative[-1])])
+    for number, one in enumerate(nz):
+        axes.plot(grid, one, color=f"C{number}", linewidth=1.3)
+        if truths is not None:
+            weight = weights[number] if weights else None
+            weight = np.ones(len(truths[number])) if weight is None else weight
+            bins = int(np.clip(np.sqrt(sum(map(len, truths))), 15, 90))
+            heights, edges = np.histogram(truths[number], bins, (0, top), weights=weight / weight.sum())
+            axes.stairs(heights / np.diff(edges), edges, fill=True, color=f"C{number}", alpha=0.25)
+    axes.set(xlim=(0, top), ylim=(0, None), xlabel="redshift", ylabel="n(z)")
+    return axes
+
+
+def plot_density(
+    axes: "Axes", grid: np.ndarray, density: np.ndarray, z: float | None = None, z_phot: float | None = None
+) -> "Axes":
+    """One object's density over the range where it matters, with the true redshift and the estimate."""
+    axes.fill_between(grid, density, color=BLUE, alpha=0.25, linewidth=0)
+    axes.plot(grid, density, color=BLUE, linewidth=1)
+    shown = list(grid[density >= 0.01 * density.max()][[0, -1]])
+    for value, colour, style, label in ((z, ORANGE, "-", "true"), (z_phot, "black", ":", "z_phot")):
+        if value is not None:
+            axes.axvline(value, color=colour, linestyle=style, linewidth=1.2, label=label)
+            shown.append(value)
+    margin = 0.15 * (max(shown) - min(shown)) + 0.01 * grid[-1]
+    axes.set(xlim=(max(0, min(shown) - margin), max(shown) + margin), ylim=(0, None), yticks=[])
+    axes.spines["left"].set_visible(False)
+    return axes
+
+
+def plot_members(
+    axes: "Axes", names: Sequence[str], losses: Sequence[float], errors: Sequence[float] | None = None
+) -> "Axes":
+    """Held-out losses with their error bars, from top to bottom. The last is the stack's."""
+    for row, loss in enumerate(losses):
+        colour = ORANGE if row == len(losses) - 1 else BLUE
+        axes.errorbar(
+            loss, row, xerr=None if errors is None else errors[row], fmt="o", color=colour, capsize=3
+        )
+    axes.axvline(losses[-1], color=ORANGE, linewidth=0.7)
+    axes.set_yticks(range(len(names)), names)
+    axes.set(ylim=(len(names) - 0.5, -0.5), xlabel="CDE loss (lower is better)")
+    return axes
+
+
+def plot_bars(axes: "Axes", names: Sequence[str], values: Sequence[float] | np.ndarray, label: str) -> "Axes":
+    """Weights or importances, from top to bottom."""
+    axes.barh(range(len(names)), values, 0.65, color=BLUE)
+    axes.set_yticks(range(len(names)), names)
+    axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=label)
+    return axes

@@ -1,0 +1,109 @@
+import os
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from scipy.stats import norm
+
+from skyjury.report.document import Document
+from skyjury.report.photoz import Member, accuracy_sections, importance_section, member_section
+from skyjury.report.photoz_checks import Scored, concerns
+from skyjury.report.photoz_paper import PaperResults, paper_sections
+from skyjury.report.photoz_plots import plot_coverage, plot_trends
+
+GRID = np.linspace(0, 2, 301, dtype=np.float32)
+
+
+def gaussians(n=4000, width=lambda magnitude: 1.0, shift=0.0):
+    """Densities that are right, unless they are widened or shifted."""
+    rng = np.random.default_rng(0)
+    centre, magnitude = rng.uniform(0.3, 1.6, n), rng.uniform(20, 24, n)
+    z = centre + 0.05 * rng.normal(size=n)
+    density = norm((centre + shift)[:, None], (0.05 * width(magnitude) * np.ones(n))[:, None])
+    pit = density.cdf(z[:, None])[:, 0]
+    return Scored(
+        z, centre + shift, pit, GRID, density.pdf(GRID).astype("f4"), magnitude, "i", odds=rng.random(n)
+    )
+
+
+def test_right_densities_raise_no_concern():
+    assert concerns(gaussians()) == []
+
+
+@pytest.mark.parametrize(
+    ("scored", "expected"),
+    [
+        (gaussians(width=lambda m: 0.7), "The densities are too narrow: their 68% intervals hold 5"),
+        (gaussians(width=lambda m: 0.4), "next to nothing"),
+        (
+            gaussians(width=lambda m: np.where(m > 23, 1.25, 0.97)),
+            "At i from 23.0 to 24.0, the densities are too wide",
+        ),
+        (gaussians(shift=0.02), "z_phot is too high by 0.01"),
+        (gaussians(shift=-0.02), "the mean of n(z) is too low"),
+        (gaussians(50), "about 50 rows"),
+        (replace(gaussians(), outside=np.arange(4000) < 1000), "25% of the rows lie outside"),
+    ],
+)
+def test_what_is_wrong_is_said(scored, expected):
+    assert expected in " ".join(concerns(scored))
+
+
+def test_the_bias_of_nz_is_the_shift_over_one_plus_z():
+    scored = gaussians(shift=0.02)
+    assert [len(rows) for rows in scored.bins] == pytest.approx([800] * 5, abs=5)
+    for rows, (bias, error) in zip(scored.bins, scored.nz_bias, strict=True):
+        assert bias == pytest.approx(0.02 / (1 + scored.z[rows].mean()), abs=3 * error)
+
+
+def test_plots_draw_the_true_values():
+    scored = gaussians(width=lambda m: 0.5)
+    line = plot_coverage(Figure().subplots(), scored.pit).lines[-1]
+    assert np.interp(68, *line.get_data()) == pytest.approx(100 * (2 * norm.cdf(0.4972) - 1) - 68, abs=2)
+    axes = plot_trends(Figure().subplots(3), scored.z_phot, scored.z_phot, scored.z)
+    centres, nmad = axes[1].containers[0].lines[0].get_data()
+    assert np.array(nmad, float) == pytest.approx(0.05 / (1 + np.array(centres, float)), rel=0.25)
+
+
+def whole_report(scored):
+    members = [Member("<script>alert(1)</script>", -5.0, 0.1, 0.8, 0.01), Member("gpz", -4.0, 0.1, 0.2, 0.05)]
+    estimates = {"a": scored.z_phot + 0.1, "b": scored.z_phot}
+    shares = {"a": 0.0, "b": 1.0}
+    paper = PaperResults(estimates, {"lasso": scored.z_phot}, shares, shares, {"a": -scored.z}, shares)
+    sections = [
+        *accuracy_sections(scored),
+        member_section(members, Member("stack", -5.1, 0.1)),
+        importance_section(["$x_1$", "g - r"], lambda: np.array([0.1, 2.0])),
+        *paper_sections(paper, scored),
+    ]
+    return Document("Report", sections)
+
+
+def test_one_row_without_a_magnitude_still_makes_a_page():
+    assert whole_report(replace(gaussians(1), magnitude=np.array([np.nan]))).html().count("<img") == 9
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_the_page_in_a_browser(tmp_path):
+    playwright = pytest.importorskip("playwright.sync_api")
+    whole_report(replace(gaussians(), weight=np.linspace(1, 2, 4000))).save(path := tmp_path / "report.html")
+    requests, troubles = [], []
+    with playwright.sync_playwright() as driver:
+        root = os.geteuid() == 0  # for whom Chromium has no sandbox
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"), chromium_sandbox=not root)
+        page = browser.new_page(viewport={"width": 700, "height": 900})
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", troubles.append)
+        page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
+        page.goto(path.as_uri())
+        assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 300)") == [True] * 9
+        assert page.evaluate("document.documentElement.scrollWidth") <= 700
+        text = page.inner_text("body")
+        assert "<script>alert(1)</script>" in text and all(f"Table {n}." in text for n in range(1, 6))
+        page.get_by_role("link", name="Calibration").click()
+        assert abs(page.get_by_role("heading", name="Calibration").bounding_box()["y"]) < 5
+        browser.close()
+    assert troubles == []
