@@ -74,6 +74,7 @@ def test_99_among_like_values_stays():
     ("name", "pile", "rest", "is_gap"),
     [
         ("nu_syn", 0, 10 ** (14 + NORMAL), True),
+        ("nu_syn", 0, np.r_[np.full(20, 1e13), 10 ** (14 + NORMAL)], True),
         ("Highest_energy", 10, 10 + np.exp(3 + NORMAL), True),
         ("z_spec", -1, np.exp(NORMAL), True),
         ("Flags", 0, RNG.integers(1, 2000, 300), False),

@@ -84,7 +84,7 @@ def find_markers(values: np.ndarray, name: str, *, piles: bool = True) -> list[f
 
     A run of nines is a marker if it lies far outside the other values, or is negative where they never are;
     0 and -1 likewise in a continuous column. With `piles`, so is a value that a continuous column holds ten
-    times as often as any other.
+    times as often as any other, and 0 in a positive quantity that spans decades.
     """
     distinct, counts = np.unique(values[np.abs(values) < largest_value(values)], return_counts=True)
     ordinary = ~among(distinct, NINES + NEGATIVE_NINES)
@@ -100,14 +100,24 @@ def find_markers(values: np.ndarray, name: str, *, piles: bool = True) -> list[f
     markers += [
         value for value in (0.0, -1.0) if _is_far(value, others) or (value and repeated and others[0] > 0)
     ]
-    if piles:
-        counts = np.where(np.isin(distinct, markers), 0, counts)
-        second, first = np.argsort(counts)[-2:]
-        natural = distinct[first] == 0 and any(re.fullmatch(_NATURAL_ZERO, word) for word in words(name))
-        natural |= distinct[first] == distinct[-1] == 1  # a probability or a share at its bound
-        if counts[first] >= max(10 * counts[second], 0.01 * counts.sum()) and not natural:
-            markers.append(float(distinct[first]))
-    return markers
+    if not piles:
+        return markers
+    counts = np.where(np.isin(distinct, markers), 0, counts)
+    real = (distinct == 1) & (distinct[-1] == 1)  # a probability at its bound
+    if any(re.fullmatch(_NATURAL_ZERO, word) for word in words(name)):
+        real |= distinct == 0
+    elif others[0] > 0 and _spans_decades(others):
+        markers.append(0.0)
+    second, first = np.argsort(counts)[-2:]
+    if counts[first] >= max(10 * counts[second], 0.01 * counts.sum()) and not real[first]:
+        markers.append(float(distinct[first]))
+    return sorted(set(markers))
+
+
+def _spans_decades(ordered: np.ndarray) -> bool:
+    """Whether a positive quantity lives on a logarithmic scale, as fluxes and frequencies do."""
+    low, middle, high = np.quantile(ordered, [0.1, 0.5, 0.9])
+    return bool(high > 5 * middle and high > 30 * low)
 
 
 def _is_far(value: float, ordered: np.ndarray) -> bool:
