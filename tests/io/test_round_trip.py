@@ -1,6 +1,8 @@
 """What is written comes back: ids, gaps, units and provenance, in every format."""
 
 import errno
+import subprocess
+import sys
 
 import h5py
 import numpy as np
@@ -147,6 +149,31 @@ def test_a_failed_run_leaves_the_old_file_and_nothing_else(tmp_path, failure):
         raise failure
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
     assert caught.type is KeyboardInterrupt or "a.fits could not be written: No space" in str(caught.value)
+
+
+FULL_DISK = """
+import resource, signal, numpy as np, pyarrow as pa
+from skyjury import InputError
+from skyjury.io.arrow import from_numpy
+from skyjury.io.qp import open_qp_writer
+from skyjury.io.writers import open_writer
+table = pa.table({"name": pa.array(["a"] * 900, pa.large_string()), "pdf": from_numpy(np.random.rand(900, 50))})
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, -1))
+for opened in [open_qp_writer("qp.hdf5", grid=np.arange(50)), *(open_writer("a." + s) for s in %r)]:
+    try:
+        with opened as writer:
+            writer.write(table)
+    except InputError as error:
+        print(error)
+"""
+
+
+def test_a_full_disk_is_told_and_leaves_nothing(tmp_path):
+    pytest.importorskip("resource")
+    told = subprocess.check_output([sys.executable, "-c", FULL_DISK % FORMATS], cwd=tmp_path, text=True)
+    assert told.count("could not be written") == len(FORMATS) + 1
+    assert not list(tmp_path.iterdir())
 
 
 def test_an_existing_file_and_an_unknown_suffix_are_refused(tmp_path):

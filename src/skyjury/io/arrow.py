@@ -96,7 +96,7 @@ class CommonSchema:
             self.add(table)
 
     def add(self, table: pa.Table) -> None:
-        self._fields = self._fields or list(table.schema)
+        self._fields = self._fields or [field.with_type(_plain(field.type)) for field in table.schema]
         for i, column in enumerate(table.columns):
             if column.null_count == len(column):
                 continue
@@ -104,7 +104,8 @@ class CommonSchema:
                 low, high = pc.min_max(column).as_py().values()
                 if max(-low, high) > 2**53:
                     self._beyond_float.add(i)
-            kind = _wider(self._fields[i].type, column.type) if i in self._filled else column.type
+            kind = _plain(column.type)
+            kind = _wider(self._fields[i].type, kind) if i in self._filled else kind
             if pa.types.is_floating(kind) and i in self._beyond_float:
                 kind = pa.string()
             self._fields[i] = self._fields[i].with_type(kind)
@@ -120,6 +121,11 @@ class CommonSchema:
             for field, column in zip(self._fields, table.columns, strict=True)
         ]
         return pa.Table.from_arrays(columns, schema=self.schema)
+
+
+def _plain(kind: pa.DataType) -> pa.DataType:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return pa.string() if kind in _TEXT else kind
 
 
 def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:

@@ -1,5 +1,7 @@
 """What the cells of a text table mean: numbers, ids, gaps or words."""
 
+import re
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -73,9 +75,9 @@ def interpret(cells: pa.ChunkedArray, *, decimal_comma: bool = False) -> pa.Chun
     """A column of text as integers, floats, booleans or text, whichever loses nothing."""
     if cells.null_count == len(cells):
         return cells.cast(pa.float64())
-    if _every(
-        pc.ascii_is_decimal(pc.ascii_ltrim(cells, "-") if _some(pc.starts_with(cells, "-")) else cells)
-    ):
+    if (floats := _plain_floats(cells)) is not None:
+        return floats
+    if _every(pc.ascii_is_decimal(cells)) or _every(pc.ascii_is_decimal(pc.ascii_ltrim(cells, "-"))):
         return _whole_numbers(cells)
     # A look at the first cells spares most columns of words the full search.
     if _every(matches(_without_gaps(cells[:20]), f"{NUMBER}|{COMMA_NUMBER}")):
@@ -93,9 +95,14 @@ def interpret(cells: pa.ChunkedArray, *, decimal_comma: bool = False) -> pa.Chun
     return unescape_formulas(cells)
 
 
+def _plain_floats(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """The quick way for a column that starts with a fraction, and so is not one of ids."""
+    return _cast(cells, pa.float64()) if re.fullmatch(r"-?\d{1,15}\.\d.*", cells[0].as_py() or "") else None
+
+
 def _whole_numbers(digits: pa.ChunkedArray) -> pa.ChunkedArray:
     """Integers, unless leading zeros or a length beyond 64 bits show that these are names."""
-    if _some(pc.and_(pc.starts_with(digits, "0"), pc.greater(pc.binary_length(digits), 1))):
+    if _some(pc.and_(pc.starts_with(digits, "0"), pc.not_equal(digits, "0"))):
         return digits
     integers = _cast(digits, pa.int64(), pa.uint64())
     return digits if integers is None else integers

@@ -3,14 +3,11 @@
 import glob
 import json
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
-
-import pyarrow as pa
 
 from skyjury.errors import InputError
 from skyjury.io.formats.base import Reader, open_bytes
@@ -112,13 +109,13 @@ def reading(name: object) -> Iterator[None]:
     """Turn whatever a parser makes of a bad file into an error that names the file."""
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except UnicodeDecodeError as error:
         raise InputError(f"{name} is not UTF-8 text or another known format. Save it as UTF-8.") from error
     except (PermissionError, FileNotFoundError) as error:
         raise InputError(f"{name} cannot be opened: {error.strerror}.") from error
-    except (OSError, EOFError, ValueError, LookupError, RuntimeError, zlib.error, pa.ArrowException) as error:
+    except Exception as error:  # six parsers, each with exceptions of its own
         reason = str(error).strip().partition("\n")[0].rstrip(".")[:200]
         raise InputError(f"{name} cannot be read and may be truncated or damaged: {reason}.") from error
 

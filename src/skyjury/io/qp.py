@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from skyjury.io.atomic import atomic_path
 from skyjury.io.columns import vectors
-from skyjury.io.formats.hdf5 import column_attributes
+from skyjury.io.formats.hdf5 import Sink, column_attributes, create_hdf5
 from skyjury.io.formats.records import Records
 from skyjury.io.spool import Spool
 
@@ -22,8 +22,8 @@ _LAYOUTS = {"pdf": (b"interp", "xvals", "yvals"), "quantiles": (b"quant", "quant
 class QpWriter:
     """Takes tables whose `column` is the data. Their other columns become qp's ancillary data."""
 
-    def __init__(self, file: h5py.File, spool: Spool, column: str, axis: np.ndarray) -> None:
-        self._file, self._spool, self._column = file, spool, column
+    def __init__(self, file: h5py.File, sink: Sink, spool: Spool, column: str, axis: np.ndarray) -> None:
+        self._file, self._sink, self._spool, self._column = file, sink, spool, column
         kind, axis_name, values_name = _LAYOUTS[column]
         file["meta/pdf_name"] = np.array([kind])
         file["meta/pdf_version"] = np.zeros(1, np.int64)
@@ -37,6 +37,7 @@ class QpWriter:
         start = len(self._values)
         self._values.resize(start + len(table), axis=0)
         self._values[start:] = vectors(table[self._column], np.float32)
+        self._sink.check()
         ancillary = table.drop_columns(self._column)
         if "z_mode" in table.column_names and "zmode" not in table.column_names:
             ancillary = ancillary.append_column(table.field("z_mode").with_name("zmode"), table["z_mode"])
@@ -82,10 +83,8 @@ def open_qp_writer(
     with (
         atomic_path(path, overwrite=overwrite) as temporary,
         tempfile.TemporaryFile(dir=temporary.parent) as scratch,
-        temporary.open("w+b") as stream,
-        h5py.File(stream, "w") as file,
+        create_hdf5(temporary, provenance or {}) as (file, sink),
     ):
-        file.attrs.update(provenance or {})
-        writer = QpWriter(file, Spool(scratch), column, axis)
+        writer = QpWriter(file, sink, Spool(scratch), column, axis)
         yield writer
         writer.finish()

@@ -24,7 +24,7 @@ class Tally:
     def add(self, answers: pa.Table) -> None:
         self.rows += len(answers)
         for chunk in answers["flags"].chunks:
-            flags = np.from_dlpack(chunk)
+            flags: np.ndarray = np.from_dlpack(chunk)
             self.flagged.update({bit: int(np.count_nonzero(flags & int(bit))) for bit in Flag})
 
     def merge(self, other: "Tally") -> None:

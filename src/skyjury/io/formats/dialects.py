@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from codecs import BOM_UTF8
 from pathlib import Path
 
 import pyarrow as pa
@@ -19,7 +20,7 @@ HEAD_BYTES = 1 << 20
 # What marks each format that astropy reads whole, and astropy's name for it.
 _MARKS = {
     "ECSV": (r"\A# %ECSV", "ascii.ecsv"),
-    "CDS/MRT": (r"(?mi)^\s*Byte-by-byte Description", "ascii.cds"),
+    "CDS/MRT": (r"Byte-by-[bB]yte Description", "ascii.cds"),
     "IPAC": (r"(?m)\A(?:\\.*\n|\s*\n)*\|.*\| *\n\|(?: |-)*[a-zA-Z]+(?: |-)*\|", "ascii.ipac"),
 }
 
@@ -27,25 +28,24 @@ _MARKS = {
 def open_text(path: Path, table: str | None) -> Reader:
     """The reader for any table in text."""
     with open_bytes(path) as stream:
-        raw = (stream.read(HEAD_BYTES) + stream.readline(HEAD_BYTES)).splitlines(keepends=True)
-    lines = [line.decode("utf-8-sig").rstrip("\r\n") for line in raw]
-    head = "\n".join(lines)
+        raw = stream.read(HEAD_BYTES) + stream.readline(HEAD_BYTES)
+    head = b"\n".join(raw.splitlines()).decode("utf-8-sig")
+    lines = head.split("\n")
     if "\0" in head[:100]:
         raise InputError(f"{path} is not UTF-8 text or another known format. Save it as UTF-8.")
     if head.lstrip().startswith("<") and "<VOTABLE" in head:
         return open_votable(path, table)
-    if re.search(r"(?m)^#Column\t", head):
+    if "\n#Column\t" in head:
         return _open_vizier(path, table)
     choose_table(path, [path.stem], table)
     layout = ecsv_layout(lines) if len(head) > HEAD_BYTES // 2 else None  # worth reading in pieces
     for kind, (mark, astropy_format) in _MARKS.items():
-        if layout is None and re.search(mark, head):
+        if layout is None and re.search(mark, head[:100_000]):
             return _open_with_astropy(path, kind, astropy_format)
     layout = layout or _sextractor_layout(lines) or find_layout(lines, str(path))
     layout.names = unescape_formulas(pa.chunked_array([layout.names])).to_pylist()
-    return TextReader(
-        path, layout, sum(map(len, raw[: layout.first_row])) or 3 * raw[0].startswith(b"\xef\xbb\xbf")
-    )
+    offset = sum(map(len, raw.splitlines(keepends=True)[: layout.first_row]))
+    return TextReader(path, layout, offset or (len(BOM_UTF8) if raw.startswith(BOM_UTF8) else 0))
 
 
 def _open_with_astropy(path: Path, kind: str, astropy_format: str) -> Reader:
@@ -77,9 +77,7 @@ def _open_vizier(path: Path, table: str | None) -> Reader:
     """A VizieR export: for each table its comments, then names, units, dashes and rows."""
     text = read_whole(path, "VizieR exports").decode("utf-8-sig").replace("\r\n", "\n")
     sections = re.split(r"(?m)^#Table\b", text)[1:] or [text]
-    names = [
-        re.search(r"(?m)^#Name: *(.+)|\Z", section)[1] or str(i) for i, section in enumerate(sections, 1)
-    ]  # type: ignore[index]
+    names = [[*re.findall(r"(?m)^#Name: *(.+)", section), str(i)][0] for i, section in enumerate(sections, 1)]
     index, notes = choose_table(path, names, table)
     lines = sections[index].split("\n")[1:]
     described = [line.split("\t") for line in lines if line.startswith("#Column\t")]

@@ -27,8 +27,9 @@ _SHIFTED = {"i1": ("u1", -(2**7)), "u2": ("i2", 2**15), "u4": ("i4", 2**31), "u8
 def open_fits(path: Path, table: str | None) -> Reader:
     with warnings.catch_warnings(action="ignore"), fits.open(path, memmap=False) as hdus:
         tables = {i: hdu for i, hdu in enumerate(hdus) if isinstance(hdu, fits.BinTableHDU | fits.TableHDU)}
+        notes: list[str] = []
         if table is not None and table.isdecimal() and int(table) in tables:  # the extension's number
-            chosen, notes = [tables[int(table)]], []
+            chosen = [tables[int(table)]]
         else:
             groups: dict[str, list] = {}
             for i, hdu in tables.items():

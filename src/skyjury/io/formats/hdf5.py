@@ -1,7 +1,9 @@
 """HDF5: a dataset of records, a group of equally long datasets, or a qp ensemble."""
 
+import io
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +69,7 @@ class Hdf5Reader:
             else:
                 datasets = {} if item is None else _datasets(item)
                 if item is not None and (
-                    uneven := [k for k in item if k not in datasets and getattr(item[k], "shape", 0)]
+                    uneven := [k for k in item if k not in datasets and isinstance(item[k], h5py.Dataset)]
                 ):
                     self.notes.append(
                         f"Not read from {path.name}, being of another length: {', '.join(uneven)}."
@@ -125,12 +127,47 @@ def column_attributes(field: pa.Field, records: Records) -> dict[str, Any]:
     return attrs | ({"_FillValue": NULL_INTEGER} if field.name in records.nullable else {})
 
 
+class Sink(io.FileIO):
+    """A file for HDF5 to write to. The library crashes after a failed write, so failures wait for `check`."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        view, done = memoryview(data).cast("B"), 0
+        try:
+            while done < len(view) and not self.failure:
+                done += super().write(view[done:])
+        except OSError as error:
+            self.failure = error
+        return len(view)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = error
+            return 0
+
+    def check(self) -> None:
+        if self.failure:
+            raise self.failure
+
+
+@contextmanager
+def create_hdf5(path: Path, provenance: dict[str, str]) -> Iterator[tuple[h5py.File, Sink]]:
+    with Sink(path, "w+") as sink:
+        try:
+            with h5py.File(sink, "w", libver=("v108", "v108")) as file:
+                file.attrs.update(provenance)
+                yield file, sink
+        finally:
+            sink.check()
+
+
 def write_hdf5(path: Path, spool: Spool, provenance: dict[str, str]) -> None:
     records = Records(spool)
-    # Through a Python file, a full disk is an ordinary OSError.
-    with path.open("w+b") as stream, h5py.File(stream, "w", libver="v108") as file:
+    with create_hdf5(path, provenance) as (file, _):
         dataset = file.create_dataset("catalog", (spool.rows,), records.dtype)
-        file.attrs.update(provenance)
         for field in spool.schema:
             dataset.attrs.update(
                 {f"{field.name}.{k}": v for k, v in column_attributes(field, records).items()}

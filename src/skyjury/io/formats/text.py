@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as pcsv
@@ -19,7 +20,7 @@ from skyjury.io.formats.base import MAX_COLUMNS, PIECE_BYTES, only_parquet, open
 from skyjury.io.formats.layout import WHITESPACE, Layout
 from skyjury.io.spool import Spool
 
-SAMPLE_BYTES = 1 << 18
+SAMPLE_BYTES = 1 << 17
 MAX_ROW_BYTES = 16 << 20
 MAX_THREADS = 8
 _SPACED_CELL = re.compile(rb'"[^"]*"|\S+')
@@ -87,7 +88,9 @@ class TextReader:
                     raise InputError(f"{self.path} has a line longer than {MAX_ROW_BYTES >> 20} MB.")
                 if self._layout.separator == WHITESPACE:
                     chunk = _squeeze(chunk)
-                elif b'"' in chunk and chunk.count(b'"') % 2:  # a quoted cell may hold line breaks
+                elif (
+                    b'"' in chunk and np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord('"')) % 2
+                ):  # a quoted cell may hold line breaks
                     for _ in range(1000):
                         chunk += (line := stream.readline(MAX_ROW_BYTES))
                         if line.count(b'"') % 2:
@@ -115,14 +118,15 @@ class TextReader:
     def _parse_quickly(self, chunk: bytes, columns: list[str]) -> pa.Table | None:
         """A clean chunk, whose floats pyarrow can convert as it parses; None for any other."""
         floats = {name for name in columns if self.schema.field(name).type == pa.float64()} - self._unseen
-        if b'"' in chunk and self._layout.separator.encode() + b' "' in chunk:
-            return None
         try:
             table = self._parse(
                 chunk, {name: pa.float64() if name in floats else pa.string() for name in columns}
             )
         except pa.ArrowInvalid:
             return None
+        texts = (table[name] for name in columns if name not in floats)
+        if b'"' in chunk and any(pc.any(pc.starts_with(text, " ")).as_py() for text in texts):
+            return None  # pyarrow does not see a quote behind padding
         if all(column.null_count for column in table.columns) and self._empty_row.search(chunk):
             return None
         return pa.table(

@@ -59,7 +59,10 @@ def write_votable(path: Path, spool: Spool, provenance: dict[str, str]) -> None:
 
 def _cells(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_nested(column.type):
-        return pc.replace_substring(vectors_as_text(name, column, " "), "Infinity", "Inf")
+        text = vectors_as_text(name, column, " ")
+        for ours, theirs in (("Infinity", "Inf"), ("true", "1"), ("false", "0")):
+            text = pc.replace_substring(text, ours, theirs)
+        return text
     if pa.types.is_boolean(column.type):  # astropy declares these as bits
         column = column.cast(pa.uint8())
     text = column.cast(pa.string())
