@@ -1,1 +1,1 @@
-"""Rankers that learn from a few examples, on arrays."""
+"""Rankers that learn from a few examples and an unlabelled pool. Arrays only; one method a file."""

@@ -4,7 +4,6 @@ import gzip
 import mmap
 import re
 import zipfile
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -44,14 +43,7 @@ def read_spectra(path: str | PathLike[str], rows: slice | np.ndarray = slice(Non
             raise ValueError(str(error) or "it has no header") from error  # such as text in a card for a size
     if len(spectra) == 1 and "id" not in spectra.about:
         spectra.about["id"] = [stem(path.name)]
-    if isinstance(rows, slice) and rows == slice(None):
-        return spectra
-    return replace(
-        spectra,
-        flux=spectra.flux[rows],
-        error=None if spectra.error is None else spectra.error[rows],
-        about={name: np.asarray(values)[rows] for name, values in spectra.about.items()},
-    )
+    return spectra[rows]
 
 
 def stem(name: str) -> str:

@@ -31,6 +31,12 @@ def open_arrays(path: Path) -> Iterator[Mapping[str, Any]]:
             yield {name: item for name, item in file.items() if isinstance(item, h5py.Dataset)}
 
 
+def is_packed(path: str) -> bool:
+    """Whether reading any part of a file means unpacking all of it."""
+    with open_arrays(Path(path)) as arrays:
+        return any(getattr(array, "packed", False) for array in arrays.values())
+
+
 class _Member:
     """One array of an npz file."""
 

@@ -39,6 +39,13 @@ class Spectra:
     def __len__(self) -> int:
         return len(self.flux)
 
+    def __getitem__(self, rows: slice | np.ndarray) -> "Spectra":
+        if isinstance(rows, slice) and len(range(len(self))[rows]) == len(self):
+            return self
+        about = {name: np.asarray(values)[rows] for name, values in self.about.items()}
+        error = None if self.error is None else self.error[rows]
+        return Spectra(self.wavelength, self.flux[rows], error, about, self.layout)
+
 
 def find_roles(names: Iterable[str]) -> dict[str, str]:
     """Which of a file's columns or arrays is the wavelength, flux, ivar, error, variance and mask."""

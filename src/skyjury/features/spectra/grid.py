@@ -1,0 +1,199 @@
+"""Spectra on one grid in log wavelength: resampled, rid of cosmic rays, and scaled to a common level."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from skyjury.errors import InputError
+from skyjury.io.spectra import Spectra
+from skyjury.storable import storable
+
+MAX_BINS = 1000
+FEWEST_BINS = 16
+# The standard deviation of white noise, in units of the median and the mean of |2 f_i - f_j - f_k|.
+_PER_MEDIAN, _PER_MEAN = 0.605, 0.512
+
+
+class Binned(NamedTuple):
+    """Spectra on a grid, float32 of shape (spectra, bins), with NaN in the bins that hold no data."""
+
+    flux: np.ndarray
+    variance: np.ndarray
+    """NaN throughout if the file gives no errors."""
+    snr: np.ndarray
+    """Shape (spectra,): the median signal-to-noise ratio of the file's own pixels."""
+
+
+def join(parts: Sequence[Binned]) -> Binned:
+    return Binned(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+@storable
+@dataclass
+class Grid:
+    edges: np.ndarray
+    """Shape (bins + 1,), in angstrom."""
+    rest_frame: bool = False
+
+    @property
+    def wavelength(self) -> np.ndarray:
+        return np.sqrt(self.edges[1:] * self.edges[:-1])
+
+    def resample(self, spectra: Spectra) -> Binned:
+        """The mean flux of the good pixels in each bin, in a unit of each spectrum's own.
+
+        In the rest frame, a spectrum without a redshift is all NaN.
+        """
+        flux, error, snr = _clean(spectra)
+        if not self.rest_frame:
+            return Binned(*rebin(spectra.wavelength, flux, error, self.edges), snr)
+        binned = np.full((2, len(flux), len(self.edges) - 1), np.nan, np.float32)
+        for i, stretch in enumerate(1 + redshifts(spectra)):
+            if stretch > 0:
+                one = flux[i : i + 1], None if error is None else error[i : i + 1]
+                binned[:, i : i + 1] = rebin(spectra.wavelength, *one, self.edges * stretch)
+        return Binned(binned[0], binned[1], snr)
+
+
+def redshifts(spectra: Spectra) -> np.ndarray:
+    known = {name.lower(): values for name, values in spectra.about.items()}
+    values = np.asarray(known.get("redshift", known.get("z", np.full(len(spectra), np.nan))), float)
+    return np.where(values > -0.5, values, np.nan)
+
+
+def span(sample: Sequence[Spectra], rest_frame: bool) -> tuple[float, float]:
+    """The wavelengths between which most of the spectra have data; in the rest frame, a quarter of them."""
+    ends = []
+    for spectra in sample:
+        good = np.isfinite(spectra.flux)
+        first, last = good.argmax(axis=1), -1 - good[:, ::-1].argmax(axis=1)
+        stretch = 1 + redshifts(spectra) if rest_frame else 1
+        ends.append((spectra.wavelength[np.array([first, last])] / stretch).T[good.any(axis=1)])
+    known = np.concatenate(ends)
+    known = known[np.isfinite(known).all(axis=1)]
+    if not len(known):
+        raise InputError(
+            "--rest-frame needs redshifts, and no spectrum has one (a Z card, or an array named redshift)."
+            if rest_frame
+            else "No spectrum has a usable pixel."
+        )
+    share = 0.25 if rest_frame else 0.5
+    return float(np.quantile(known[:, 0], share)), float(np.quantile(known[:, 1], 1 - share))
+
+
+def choose_grid(sample: Sequence[Spectra], rest_frame: bool, limits: tuple[float, float] | None) -> Grid:
+    """Bins as wide as the sample's pixels, or as much wider as keeps them to `MAX_BINS`."""
+    low, high = span(sample, rest_frame)
+    step = np.median([np.median(np.diff(np.log(spectra.wavelength))) for spectra in sample])
+    start, stop = (max(low, limits[0]), min(high, limits[1])) if limits else (low, high)
+    bins = round(np.log(stop / start) / step) + 1 if stop > start else 0
+    if bins < FEWEST_BINS:
+        raise InputError(
+            f"The archive covers {low:.0f} to {high:.0f} angstrom, which does not overlap {limits[0]:.0f} to "
+            f"{limits[1]:.0f} by {FEWEST_BINS} pixels."
+            if limits
+            else f"The spectra have fewer than {FEWEST_BINS} pixels in common."
+        )
+    edges = np.geomspace(start * np.exp(-step / 2), stop * np.exp(step / 2), min(bins, MAX_BINS) + 1)
+    return Grid(edges, rest_frame)
+
+
+def rebin(
+    wavelength: np.ndarray, flux: np.ndarray, error: np.ndarray | None, edges: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean flux density between `edges`, which conserves flux, and its variance; each (spectra, bins).
+
+    A bin of which under a third is covered by good pixels is NaN.
+    """
+    steps = np.diff(wavelength)
+    before, after = np.concatenate([steps[:1], steps]), np.concatenate([steps, steps[-1:]])
+    width = (before + after) / 2
+    at = np.searchsorted(wavelength - before / 2, edges, side="right").clip(1) - 1
+    inside = ((edges - wavelength[at] + before[at] / 2) / width[at]).clip(0, 1).astype(np.float32)
+    # A pixel beside a hole in the axis would be spread over half of the hole.
+    good = np.isfinite(flux) & (width < 3 * np.minimum(before, after))
+
+    terms = np.zeros((3, *flux.shape), np.float32)
+    np.copyto(terms[0], width, where=good, casting="same_kind")
+    np.multiply(terms[0], flux, out=terms[1], where=good)
+    if error is not None:
+        np.square(terms[0] * error, out=terms[2], where=good)
+    whole = np.add.reduceat(terms, at, axis=2)[..., :-1] * (at[1:] > at[:-1])
+    covered, total, variance = whole + np.diff(terms[..., at] * inside, axis=2)
+    covered[covered < np.diff(edges) / 3] = np.nan
+    return total / covered, variance / covered**2 * (np.nan if error is None else 1)
+
+
+def _clean(spectra: Spectra) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+    """The flux with runs of zeros as gaps and with spikes capped, its error, and the signal-to-noise ratio.
+
+    A pixel may differ from the median of the five around it by the spectrum's level, or by ten times its
+    noise. That leaves the wings of a true line to tell its strength, and next to nothing of a cosmic ray.
+    """
+    flux = spectra.flux.copy()
+    if (zero := flux == 0).any():
+        run = zero[:, 1:] & zero[:, :-1]
+        flux[:, 1:][run] = flux[:, :-1][run] = np.nan
+    stride = 1 + flux.shape[1] // 500
+    rough = np.abs(2 * flux[:, 2:-2] - flux[:, :-4] - flux[:, 4:])
+    level, noise = (
+        quantile(flux[:, ::stride]),
+        _PER_MEDIAN * quantile(rough[:, ::stride]),
+    )  # Stoehr et al. 2008
+    with np.errstate(divide="ignore", invalid="ignore"):
+        snr = level / noise
+    if spectra.error is not None:
+        stated = quantile(flux[:, ::stride] / spectra.error[:, ::stride])
+        snr = np.where(np.isnan(stated), snr, stated)
+    cap = np.fmax(np.abs(level), 10 * noise)
+    row, pixel = np.nonzero(
+        ~(np.pad(rough, ((0, 0), (2, 2)), constant_values=np.inf) <= cap[:, None]) & (flux == flux)
+    )
+    middle = quantile(flux[row[:, None], (pixel[:, None] + np.arange(-2, 3)) % flux.shape[1]])
+    flux[row, pixel] = flux[row, pixel].clip(middle - cap[row], middle + cap[row])
+    # Squares of fluxes in cgs units would underflow float32.
+    unit = np.where(cap > 0, cap, 1)[:, None]
+    error = None if spectra.error is None else np.minimum(spectra.error, 1e6 * unit) / unit
+    return flux.clip(-1e6 * unit, 1e6 * unit) / unit, error, snr
+
+
+def quantile(values: np.ndarray, share: float = 0.5) -> np.ndarray:
+    """Of each row's known values. NumPy's nanquantile loops over the rows in Python."""
+    if not values.shape[1]:
+        return np.full(len(values), np.nan, values.dtype)
+    known = (values == values).sum(axis=1)
+    return np.sort(values, axis=1)[np.arange(len(values)), ((known - 1) * share).astype(int)]
+
+
+class Levelled(NamedTuple):
+    """Spectra with a mean flux of 1, without NaN: flux 0 and variance 1 stand where `good` is false."""
+
+    flux: np.ndarray
+    variance: np.ndarray
+    good: np.ndarray
+
+
+def level(binned: Binned) -> Levelled:
+    """Divide by the mean size of the flux, in which the highest twentieth of the bins count for no more than
+    the rest's highest. The variance is the stated one, raised if the flux is rougher than that allows.
+    """
+    good, size = np.isfinite(binned.flux), np.abs(binned.flux)
+    size = np.where(good, np.minimum(size, quantile(size, 0.95)[:, None]), 0)
+    scale = size.sum(axis=1, keepdims=True) / good.sum(axis=1, keepdims=True).clip(1).astype(np.float32)
+    good &= scale > 0
+    scale[~(scale > 0)] = 1
+    flux, stated = (binned.flux / scale).clip(-1e3, 1e3), binned.variance / scale**2
+    rough = np.pad(np.abs(np.diff(flux, 2)), ((0, 0), (1, 1)), mode="edge")
+    seen = np.isfinite(rough)
+    measured = (_PER_MEAN * smooth(np.where(seen, rough, 0), 15) / smooth(seen, 15).clip(1e-3)) ** 2
+    stated[~(stated > 0)] = np.nan
+    excess = np.fmax(quantile(measured[:, ::4] / stated[:, ::4]), 1)[:, None]
+    variance = np.where(np.isnan(stated), measured, stated * excess).clip(0, 1e6)
+    return Levelled(np.where(good, flux, 0), np.where(good, variance, 1), good)
+
+
+def smooth(values: np.ndarray, width: int) -> np.ndarray:
+    return uniform_filter1d(values, width, axis=1, output=np.float32)

@@ -1,0 +1,106 @@
+"""From the paths that a user names to files of spectra, and to pieces of them that can be read apart."""
+
+import glob
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from skyjury.errors import InputError
+from skyjury.io.spectra import ARRAY_SUFFIXES, SMALL_BYTES, count_spectra, is_spectrum, read_spectra
+from skyjury.io.spectra.arrays import is_packed
+
+_SUFFIX = re.compile(r"\.(fits?|fts|npz|h5|hdf5?|txt|dat|csv|tsv|ecsv|asc|ascii|spec|flm|tbl)(\.gz)?$", re.I)
+PIECE_ROWS = 8192
+_BYTES_PER_SPECTRUM = 400_000  # in a DESI file
+
+
+class Piece(NamedTuple):
+    """Some rows of one file. `count` is their number, or a guess at it from the file's size."""
+
+    path: str
+    rows: slice
+    count: int
+
+
+@dataclass
+class SpectrumFiles:
+    paths: list[str]
+    """Absolute. The sources come in the order given, and a folder's files sorted by path."""
+    sizes: list[int]
+    fingerprint: str
+    """Changes when a file is added, removed, renamed or written to."""
+
+    def pieces(self) -> Iterator[Piece]:
+        for path, size in zip(self.paths, self.sizes, strict=True):
+            if size <= SMALL_BYTES and not path.lower().endswith(ARRAY_SUFFIXES):
+                yield Piece(path, slice(None), 1)
+            elif not path.lower().endswith(ARRAY_SUFFIXES):
+                yield Piece(path, slice(None), size // _BYTES_PER_SPECTRUM)
+            else:
+                yield from _array_pieces(path)
+
+
+def _array_pieces(path: str) -> list[Piece]:
+    try:
+        count = count_spectra(path)
+    except InputError:  # whoever reads the piece will report it
+        return [Piece(path, slice(None), 1)]
+    if count <= PIECE_ROWS or is_packed(path):
+        return [Piece(path, slice(None), count)]
+    starts = range(0, count, PIECE_ROWS)
+    return [Piece(path, slice(start, start + PIECE_ROWS), min(PIECE_ROWS, count - start)) for start in starts]
+
+
+def find_spectra(sources: Sequence[Any]) -> SpectrumFiles | None:
+    """The files under some files, folders and patterns, or None if those are not spectra."""
+    if not all(isinstance(source, str | PathLike) for source in sources):
+        return None
+    files, digest = SpectrumFiles([], [], ""), hashlib.sha256()
+    for path in dict.fromkeys(path for source in sources for path in _under(Path(source).expanduser())):
+        try:
+            status = os.stat(path)  # noqa: PTH116
+            size, changed = status.st_size, (status.st_mtime_ns, status.st_ctime_ns)
+        except OSError:  # a broken link is one more unreadable file
+            size, changed = 0, (0, 0)
+        digest.update(f"{path!a} {size} {changed}".encode())
+        files.paths.append(path)
+        files.sizes.append(size)
+    files.fingerprint = digest.hexdigest()
+    tried = files.paths[:: 1 + len(files.paths) // 8]
+    if any(map(_holds_spectra, tried)):
+        if absent := [s for s in sources if not Path(s).expanduser().exists() and not _under(Path(s))]:
+            raise InputError(f"{absent[0]} does not exist.")
+        return files
+    if tried and tried[0].lower().endswith(
+        ".npz"
+    ):  # never a catalogue, so its own complaint is the right one
+        read_spectra(tried[0], slice(1))
+    return None
+
+
+def _holds_spectra(path: str) -> bool:
+    try:
+        return count_spectra(path) > 0 if path.lower().endswith(ARRAY_SUFFIXES) else is_spectrum(path)
+    except InputError:
+        return False
+
+
+def _under(source: Path) -> list[str]:
+    if source.is_dir():
+        return sorted(_walk(str(source.resolve())))
+    if source.is_file():
+        return [str(source.absolute())]
+    matches = sorted(glob.glob(str(source))) if "*" in str(source) else []  # noqa: PTH207
+    return [path for match in matches for path in _under(Path(match))]
+
+
+def _walk(folder: str) -> Iterator[str]:
+    """Plain strings, because a million Path objects take longer to make than the files take to list."""
+    for root, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        yield from (f"{root}{os.sep}{name}" for name in names if name[0] != "." and _SUFFIX.search(name))

@@ -1,0 +1,82 @@
+"""From scores to the list that an observer gets, and to the page on which to judge it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from skyjury.errors import InputError
+from skyjury.flags import DESCRIPTION, Flag
+from skyjury.io.arrow import describe
+from skyjury.io.columns import name_key
+from skyjury.models.search.archive import Archive, Objects
+from skyjury.models.search.selection import Selection
+from skyjury.report.document import Document
+from skyjury.report.review import Review
+
+_MEANINGS = {
+    "rank": "Place in the list, from 1",
+    "row": "Row in the archive, from 0",
+    "score": "Likeness to the examples, about ln(rows / rank); not a probability",
+    "flags": DESCRIPTION,
+}
+MOST_DRAWN = 30
+
+
+class Ranking(NamedTuple):
+    archive: Archive
+    examples: list[Objects]
+    rejected: list[Objects]
+    table: pa.Table
+
+
+def make_list(
+    archive: Archive,
+    chosen: Selection,
+    scores: np.ndarray,
+    noisy: np.ndarray,
+    keep: list[str],
+    top: int | None,
+) -> pa.Table:
+    """`scores` and `noisy` run beside the pool. Of an object's rows, the best takes its one place."""
+    rows, scores = np.r_[chosen.pool, chosen.blank], np.r_[scores, np.full(len(chosen.blank), np.nan)]
+    flags = np.r_[noisy * int(Flag.OUTSIDE), np.full(len(chosen.blank), int(Flag.NO_ANSWER))]
+    flags |= archive.incomplete[rows] * int(Flag.MISSING)
+    order = np.argsort(-scores, kind="stable")
+    if chosen.groups is not None:
+        order = order[np.sort(np.unique(chosen.groups[rows[order]], return_index=True)[1])]
+    order = order[:top]
+
+    own = {"rank": np.arange(len(order)) + 1, "row": rows[order], "score": scores[order]}
+    own["flags"] = flags[order].astype(np.int16)
+    names = list(dict.fromkeys([*filter(None, [archive.id]), *archive.shown, *keep]))
+    if clash := [name for name in names if name_key(name) in own]:
+        raise InputError(
+            f"The column {clash[0]!r} cannot be carried over: the list has its own. Rename it first."
+        )
+    table = archive.about.select(names).take(own["row"])
+    for place, (name, values) in zip(
+        np.array([0, 1, 2, 3]) + np.array([0, 0, 1, 1]) * bool(archive.id), own.items(), strict=True
+    ):
+        column = pa.array(values)
+        table = table.add_column(place, describe(name, column.type, None, _MEANINGS[name]), column)
+    return table
+
+
+def review(ranking: Ranking, summary: Document, candidates: int) -> Review:
+    archive, table = ranking.archive, ranking.table.slice(0, candidates)
+    table = table.filter(np.isfinite(table["score"].to_numpy()))
+
+    def names(found: list[Objects]) -> pa.Table:
+        rows = np.array([row for objects in found for row in objects.rows if row >= 0], np.intp)
+        return pa.table(
+            {"row": rows} | ({archive.id: archive.about[archive.id].take(rows)} if archive.id else {})
+        )
+
+    drawn = [
+        objects.take(np.arange(len(objects.rows))[:MOST_DRAWN]) for objects in ranking.examples[:MOST_DRAWN]
+    ]
+    curves = archive.curves(drawn, table["row"].to_numpy())
+    elsewhere = any((objects.rows < 0).any() for objects in [*ranking.examples, *ranking.rejected])
+    known = names(ranking.examples), names(ranking.rejected)
+    return Review(summary.title, summary.sections, table, curves, *known, elsewhere)

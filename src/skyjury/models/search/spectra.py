@@ -1,0 +1,177 @@
+"""Files of spectra as an archive to search."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skyjury.errors import InputError
+from skyjury.features.spectra import LEAST_COVERAGE, SHARES
+from skyjury.features.spectra.grid import join, level, span
+from skyjury.features.spectra.indices import Windows
+from skyjury.io.columns import find_column, vectors
+from skyjury.io.positions import find_position
+from skyjury.io.spectra import read_spectra
+from skyjury.io.spectra.folders import SpectrumFiles, find_spectra
+from skyjury.models.search.archive import Archive, Objects
+from skyjury.models.search.cache import cache_file, recall, store
+from skyjury.models.search.prepare import OWN, Progress, first_look, load, measure, prepare
+from skyjury.ranking.geometry import neighbour_whitening
+from skyjury.report.columns import some
+from skyjury.report.document import Block, Caution, Section
+from skyjury.report.review import Curves
+
+COMPLETE = 0.8
+"""A spectrum that covers less of the grid than this is flagged."""
+
+
+class SpectrumArchive(Archive):
+    """Prepared on first use, and recalled from the cache for as long as the files stay the same."""
+
+    def __init__(
+        self,
+        sources: Sequence[Any],
+        files: SpectrumFiles,
+        examples: Sequence[Any],
+        *,
+        id: str | None,
+        features: Sequence[str] | None,
+        rest_frame: bool,
+        wavelengths: tuple[float, float] | None,
+        indices: Mapping[str, Windows],
+        cache: str | PathLike[str] | None,
+        executor: Executor | None,
+        progress: Progress,
+    ) -> None:
+        self.name = str(sources[0]) + (f" and {len(sources) - 1:,} more" if len(sources) > 1 else "")
+        self._notes: list[Block] = []
+        limits = wavelengths or self._shared_range(files, examples, rest_frame)
+        path = cache_file(cache, [str(Path(s).absolute()) for s in sources], rest_frame, limits, indices)
+        if prepared := recall(path, files.fingerprint):
+            self._notes.append(f"The features were reused from {path}.")
+        else:
+            why = "The archive has changed, so it was prepared again. " if path.exists() else ""
+            prepared = prepare(
+                files,
+                rest_frame=rest_frame,
+                limits=limits,
+                indices=indices,
+                executor=executor,
+                progress=progress,
+            )
+            try:
+                store(path, prepared, files.fingerprint)
+                prepared = recall(path, files.fingerprint) or prepared  # mapped, it frees the memory
+                self._notes.append(f"{why}The features are kept for later searches in {path}.")
+            except InputError as error:
+                self._notes.append(
+                    Caution(f"The features were not kept: {error} Choose a folder with --cache.")
+                )
+
+        table, self.features, self.skipped = prepared.table, prepared.features, prepared.skipped
+        self.about, self._place = table.drop_columns(OWN), table["_place"].to_numpy()
+        names = self.about.column_names
+        self.id = find_column(names, id, self.name) if id else "id" if "id" in names else None
+        self.shown = ["file", *(find_position(names) or ()), "snr"]
+        self.values, self.clarity = vectors(table["_values"], np.float32), table["_clarity"].to_numpy()
+        coverage = table["_coverage"].to_numpy()
+        self.usable, self.incomplete = coverage >= LEAST_COVERAGE, coverage < COMPLETE
+        self._used = _choose(self.features.kinds, features)
+
+    def _shared_range(
+        self, files: SpectrumFiles, examples: Sequence[Any], rest_frame: bool
+    ) -> tuple[float, float] | None:
+        """The wavelengths to keep to, if examples from elsewhere lack much of the archive's range."""
+        own = [found for source in examples if (found := find_spectra([source]))]
+        if not own:
+            return None
+        blue, red = span([s for found in own for s in first_look(list(found.pieces()))], rest_frame)
+        start, stop = span(first_look(list(files.pieces())), rest_frame)
+        low, high = max(blue, start), min(red, stop)
+        if (shared := np.log(high / low) / np.log(stop / start)) < 0.05:
+            raise InputError(
+                f"The wavelength ranges do not overlap: the examples cover {blue:.0f} to {red:.0f} angstrom, "
+                f"and {self.name} covers {start:.0f} to {stop:.0f}. Check the units, or use other examples."
+            )
+        if shared >= COMPLETE + 0.05:
+            return None
+        self._notes.append(f"Only the range that the examples share with {self.name} is used.")
+        return round(low), round(high)
+
+    @staticmethod
+    def same(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return (np.abs(values - others) < 1e-4).all(axis=-1)
+
+    def own_objects(self, source: Any) -> Objects | None:
+        if not (files := find_spectra([source])):
+            return None
+        loaded = load(self.features.grid, list(files.pieces()))
+        if loaded.skipped:
+            raise InputError(f"{next(iter(loaded.skipped.values()))} Take it out of {source}.")
+        (table,), _ = measure(self.features, loaded)
+        if (poor := table["_coverage"].to_numpy() < LEAST_COVERAGE).any():
+            low, high = self.features.grid.edges[[0, -1]]
+            raise InputError(
+                f"A spectrum in {table['file'][int(poor.argmax())]} does not overlap the archive's wavelengths, "
+                f"{low:.0f} to {high:.0f} angstrom, or has next to no good pixels there. Leave it out."
+            )
+        values, curves = vectors(table["_values"], np.float32), _drawn(loaded.binned)
+        about = table.drop_columns(OWN)
+        return Objects(np.full(len(table), -1), values, about, table["_clarity"].to_numpy(), curves)
+
+    def scaling(self, sample: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        whitening = neighbour_whitening(sample[:, self._used])
+        return lambda values: whitening(values if self._used.all() else values[:, self._used])
+
+    def curves(self, examples: list[Objects], rows: np.ndarray) -> Curves:
+        known = [
+            self._read(objects.rows) if objects.curves is None else objects.curves for objects in examples
+        ]
+        return Curves(self.features.grid.wavelength, np.vstack(known), self._read(rows))
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        """The flux of some rows on the grid. Each file is opened once."""
+        flux = np.empty((len(rows), len(self.features.grid.wavelength)), np.float32)
+        paths = np.array(self.about["file"].take(rows).to_pylist())
+        for path in np.unique(paths):
+            places, back = np.unique(self._place[rows[paths == path]], return_inverse=True)
+            flux[paths == path] = _drawn([self.features.grid.resample(read_spectra(path, places))])[back]
+        return flux
+
+    def section(self) -> Section:
+        grid, kinds = self.features.grid, np.array(self.features.kinds)[self._used].tolist()
+        indices = [kind for kind in kinds if kind not in SHARES]
+        parts = [
+            f"{kinds.count(kind)} components of the {kind}" for kind in ("shape", "lines") if kind in kinds
+        ]
+        parts += [f"the line indices {some(indices, 40)}"] if indices else []
+        blocks: list[Block] = [
+            f"{len(self.about):,} spectra, in {len(grid.wavelength):,} bins from {grid.edges[0]:.0f} to "
+            f"{grid.edges[-1]:.0f} angstrom in the {'rest' if grid.rest_frame else 'observed'} frame.",
+            f"Features: {'; '.join(parts)}.",
+            *self._notes,
+        ]
+        if self.skipped:
+            files = "file was" if len(self.skipped) == 1 else "files were"
+            blocks.append(
+                Caution(f"{len(self.skipped):,} unreadable {files} skipped: {some(self.skipped, 10)}.")
+            )
+        return Section("Spectra", blocks)
+
+
+def _drawn(binned: list) -> np.ndarray:
+    flux, _, good = level(join(binned))
+    return np.where(good, flux, np.nan)
+
+
+def _choose(kinds: list[str], wanted: Sequence[str] | None) -> np.ndarray:
+    """Which features the names pick: shape, lines, indices, or an index by its own name."""
+    offered = list(dict.fromkeys([*kinds, *(["indices"] if set(kinds) - set(SHARES) else [])]))
+    if unknown := [name for name in wanted or () if name not in offered]:
+        raise InputError(f"These spectra have no feature {unknown[0]!r}. Choose from {', '.join(offered)}.")
+    return np.array(
+        [not wanted or kind in wanted or (kind not in SHARES and "indices" in wanted) for kind in kinds]
+    )

@@ -1,0 +1,41 @@
+"""The rankers by name, and the juries made of them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from skyjury.ranking.base import Ranker
+from skyjury.ranking.diffusion import LabelPropagation, ManifoldRanking
+from skyjury.ranking.kernel import KernelRanker, KernelTopPush
+from skyjury.ranking.matched import MatchedFilter
+from skyjury.ranking.svm import BaggingSvm, BiasedSvm, OneClassSvm
+from skyjury.ranking.toppush import BaggingTopPush, TopPush
+from skyjury.ranking.trees import BaggedTrees
+
+MEMBERS: dict[str, Callable[[], Ranker]] = {
+    "kernel": KernelRanker,
+    "kernel-toppush": KernelTopPush,
+    "matched-filter": MatchedFilter,
+    "trees": BaggedTrees,
+    "manifold-ranking": ManifoldRanking,
+    "angular-ranking": partial(ManifoldRanking, angular=True, whiten=0.5),
+    "toppush": partial(TopPush, tol=1e-3),
+    "bagging-toppush": BaggingTopPush,
+    "one-class-svm": OneClassSvm,
+    "biased-svm": BiasedSvm,
+    "bagging-svm": BaggingSvm,
+    "label-propagation": LabelPropagation,
+}
+DEFAULT = ["kernel", "kernel-toppush", "matched-filter", "trees", "manifold-ranking", "angular-ranking"]
+_LONGER = {
+    "kernel": {"bag_size": 1500, "pool_ridge": 15.0},
+    "kernel-toppush": {"bags": 100},
+    "trees": {"bags": 400},
+}
+
+PRESETS: dict[str, tuple[dict[str, dict], dict[str, Any]]] = {
+    "default": ({name: {} for name in DEFAULT}, {}),
+    "best": ({name: _LONGER.get(name, {}) for name in DEFAULT}, {"shortlist": 20_000}),
+    "paper": ({"bagging-toppush": {}}, {}),
+}
+"""Each preset's members with their settings, and the settings of its jury."""

@@ -1,0 +1,28 @@
+"""A catalogue's columns on one scale, whatever their units and however skewed they are."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from skyjury.learning.scaling import SoftScaler, thin
+
+
+class ColumnScales:
+    """The mean of each column's normal score and of its robust, asinh-compressed standard score.
+
+    Normal scores spread out a skewed column; the standard score keeps the far tail, where rare objects lie,
+    apart from the crowd. A gap (NaN) becomes the column's median.
+    """
+
+    def __init__(self, X: np.ndarray) -> None:
+        self.standard = SoftScaler(whiten=False, knee=1.0).fit(X)
+        self.levels = []
+        for column in thin(X).T:
+            known = np.sort(column[np.isfinite(column)])
+            marks = np.unique(known[np.linspace(0, len(known) - 1, 500).astype(int)]) if len(known) else [0.0]
+            below = np.searchsorted(known, marks, "left") + np.searchsorted(known, marks, "right")
+            self.levels.append((marks, ndtri((below + 1) / (2 * len(known) + 2))))
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        """float32, of the shape of X."""
+        normal = [np.interp(column, *levels) for column, levels in zip(X.T, self.levels, strict=True)]
+        return (np.nan_to_num(np.array(normal, np.float32).T) + self.standard.transform(X)) / 2

@@ -1,0 +1,38 @@
+"""Bagged extremely randomised trees (Geurts et al. 2006), each grown against its own bag of the pool."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.tree import ExtraTreeRegressor
+from sklearn.utils import check_random_state
+
+from skyjury.ranking.base import EXAMPLE, Ranker, draw_bags
+
+
+class BaggedTrees(Ranker):
+    """The share of trees in which a row falls into a leaf with an example.
+
+    Trees cut along single features, so they find a class that only a few of many features mark.
+    """
+
+    def __init__(self, *, bags: int = 100, bag_size: int = 100, random_state: Any = 0) -> None:
+        self.bags = bags
+        self.bag_size = bag_size
+        self.random_state = random_state
+
+    def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
+        rng, examples = check_random_state(self.random_state), np.flatnonzero(y == EXAMPLE)
+        # A tree scores its own bag 0, so no row may be in more than a few of the bags.
+        size = min(self.bag_size, max(len(y) // 5, 2))
+        self.trees_ = []
+        with config_context(skip_parameter_validation=True):  # it takes longer than growing a tree
+            for bag in draw_bags(y, self.bags, size, rng):
+                rows = np.r_[examples, bag]
+                tree = ExtraTreeRegressor(max_features="sqrt", random_state=rng)
+                tree.fit(X[rows].astype(np.float32), 1.0 * (y[rows] == EXAMPLE), check_input=False)
+                self.trees_.append(tree.tree_)
+
+    def _score(self, X: np.ndarray) -> np.ndarray:
+        X = np.ascontiguousarray(X, np.float32)
+        return sum(tree.predict(X).ravel() for tree in self.trees_) / np.float64(len(self.trees_))
