@@ -33,7 +33,7 @@ class ArrayClassifier(ClassifierMixin, BaseEstimator):
         X = self._validate(X)
         if len(self.classes_) == 1:
             return np.ones((len(X), 1))
-        probabilities = self._probabilities(X).astype(np.float64)
+        probabilities = self._probabilities(X).astype(np.float64, order="F")
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -58,6 +58,7 @@ class ArrayClassifier(ClassifierMixin, BaseEstimator):
 
 def softmax(scores: np.ndarray) -> np.ndarray:
     """Probabilities from scores (..., classes)."""
+    scores = np.asfortranarray(scores)  # NumPy is slow to reduce over a short last axis in C order
     odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
     return odds / odds.sum(axis=-1, keepdims=True)
 
@@ -67,6 +68,15 @@ def aligned_probabilities(model: Any, X: np.ndarray, classes: int) -> np.ndarray
     probabilities = np.zeros((len(X), classes))
     probabilities[:, model.classes_] = model.predict_proba(X)
     return probabilities
+
+
+def thin_classes(
+    y: np.ndarray, weight: np.ndarray, most: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows to keep, about `most` at most, and weights that make up for the rest. Rare classes keep all."""
+    counts = np.bincount(y)
+    chance = 1 if len(y) <= most else np.minimum(1, most / len(counts) / counts.clip(1))[y]
+    return rng.random(len(y)) < chance, weight / chance
 
 
 def draw_seed(random_state: Any) -> int:

@@ -22,7 +22,7 @@ class BoostingClassifier(ArrayClassifier):
     def __init__(
         self,
         *,
-        trees: int = 300,
+        trees: int = 200,
         rate: float | None = None,
         depth: int | None = None,
         row_share: float = 0.7,
@@ -51,7 +51,7 @@ class BoostingClassifier(ArrayClassifier):
             y,
             rounds=self.trees,
             sample_weight=weight,
-            eta=self.rate or min(np.clip(0.06 * size**0.3, 0.03, 0.2) * 300 / self.trees, 0.5),
+            eta=self.rate or min(np.clip(17 * size**0.3, 9, 50) / self.trees, 0.5),
             max_depth=self.depth or int(np.clip(round(5.7 + 1.3 * np.log10(size)), 4, 8)),
             subsample=self.row_share,
             colsample_bynode=min(1, max(self.feature_share, 2.01 / X.shape[1])),

@@ -4,18 +4,18 @@ Each is fitted on out-of-fold probabilities and class numbers. Its `weights_` sa
 and `needed_` which members must be run at all: `predict_proba` takes the probabilities of those alone.
 """
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from skyjury.classification.base import aligned_probabilities, softmax
+from skyjury.classification.metrics import losses
 from skyjury.learning.folds import fit_rows
 from skyjury.learning.simplex import simplex_weights
 from skyjury.storable import storable
 
 FLOOR = 1e-6  # the least probability that a member is taken to mean
-LEAST_WEIGHT = 0.07  # a member with less is not worth its time at prediction
 PRIOR_PRECISION = 5.0
 
 
@@ -51,20 +51,50 @@ def fit_pool(scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[np.
 
 @storable
 class CalibratedVote(BaseEstimator):
-    """p proportional to exp(b) prod_m p_m^a_m: weights, temperature and class biases in one convex fit."""
+    """p proportional to exp(b) prod_m p_m^a_m: weights, temperature and class biases in one convex fit.
+
+    A member is dropped, to save its time at prediction, if the log loss without it rises by less than
+    `tolerance` of itself even at the upper end of its error bar. With few rows that is rarely so.
+    """
+
+    def __init__(self, tolerance: float = 0.006) -> None:
+        self.tolerance = tolerance
 
     def fit(self, votes: np.ndarray, y: np.ndarray, sample_weight: np.ndarray) -> Self:
-        scores = np.log(votes.clip(FLOOR))
-        slopes, self.bias_ = fit_pool(scores, y, sample_weight)
-        self.needed_ = slopes >= min(LEAST_WEIGHT * slopes.sum(), slopes.max())
-        if not self.needed_.all():
-            slopes, self.bias_ = fit_pool(scores[:, self.needed_], y, sample_weight)
-        self.slopes_, self.weights_ = slopes, np.zeros(votes.shape[1])
-        self.weights_[self.needed_] = slopes / (slopes.sum() or 1)
+        scores, share = np.log(votes.clip(FLOOR)), sample_weight / sample_weight.sum()
+
+        def pool(members: list[int]) -> _Pool:
+            slopes, bias = fit_pool(scores[:, members], y, sample_weight)
+            return _Pool(members, slopes, bias, losses(y, _pooled(slopes, bias, scores[:, members])))
+
+        def rise(fewer: _Pool) -> float:
+            change = fewer.losses - everyone.losses
+            return share @ change + np.sqrt(share @ (change - share @ change) ** 2 / sample_weight.sum())
+
+        kept = everyone = pool(list(range(votes.shape[1])))
+        while len(kept.members) > 1:
+            fewer = min((pool([m for m in kept.members if m != left]) for left in kept.members), key=rise)
+            if rise(fewer) > self.tolerance * (share @ everyone.losses):
+                break
+            kept = fewer
+        self.slopes_, self.bias_, self.weights_ = kept.slopes, kept.bias, np.zeros(votes.shape[1])
+        self.needed_ = np.isin(np.arange(votes.shape[1]), kept.members)
+        self.weights_[self.needed_] = kept.slopes / (kept.slopes.sum() or 1)
         return self
 
     def predict_proba(self, votes: np.ndarray) -> np.ndarray:
-        return softmax(np.einsum("m,nmk->nk", self.slopes_, np.log(votes.clip(FLOOR))) + self.bias_)
+        return _pooled(self.slopes_, self.bias_, np.log(votes.clip(FLOOR)))
+
+
+class _Pool(NamedTuple):
+    members: list[int]
+    slopes: np.ndarray
+    bias: np.ndarray
+    losses: np.ndarray
+
+
+def _pooled(slopes: np.ndarray, bias: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return softmax(np.einsum("m,nmk->nk", slopes, scores) + bias)
 
 
 @storable

@@ -5,20 +5,22 @@ from concurrent.futures import Executor
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from skyjury.classification.base import ArrayClassifier, aligned_probabilities, draw_seed
+from skyjury.classification.base import ArrayClassifier, aligned_probabilities, draw_seed, thin_classes
 from skyjury.classification.combiners import CalibratedVote, Stack
 from skyjury.classification.gaps import GapRates, StandIns, gap_rates, hide_values, pattern_weights
 from skyjury.classification.members import default_members
 from skyjury.learning.folds import assign_folds, cross_fit, fit_rows
-from skyjury.learning.parallel import run_all
+from skyjury.learning.parallel import cores, run_all
 from skyjury.storable import storable
 
 MOST_COPIES, COPIED_ROWS = 4, 12_000
+COMBINER_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class HeldOut:
 
 @storable
 class JuryClassifier(ArrayClassifier):
-    """Members are cross-fitted, a combiner learns from their out-of-fold probabilities, and they are refitted.
+    """Members are cross-fitted, a combiner learns from their out-of-fold answers, and they are refitted.
 
     estimators: (name, classifier) pairs; by default those of `default_members`.
     final_estimator: `CalibratedVote()` by default, `SoftVote()`, or any classifier, for stacking.
@@ -66,6 +68,11 @@ class JuryClassifier(ArrayClassifier):
         """For the rows of positive weight. It is not saved with the model."""
         return self._held_out
 
+    @property
+    def voters_(self) -> list[str]:
+        """The names of `estimators_`: the members that the combiner needs."""
+        return list(compress(self.names_, self.final_estimator_.needed_))
+
     def _fit(
         self,
         X: np.ndarray,
@@ -89,63 +96,74 @@ class JuryClassifier(ArrayClassifier):
         self.stand_ins_ = StandIns().fit(X, rng) if self.guard_gaps else None
 
         self.names_, estimators = zip(*(self.estimators or default_members(rows, seed)), strict=True)
-        blind = cross_fit(estimators, X, y, fold, sample_weight=weight, groups=groups, executor=executor)
-        folds = [fold == k for k in range(fold.max() + 1)]
+        by_member = cross_fit(estimators, X, y, fold, sample_weight=weight, groups=groups, executor=executor)
+        blind, folds = list(zip(*by_member, strict=True)), [fold == k for k in range(fold.max() + 1)]
         votes = np.empty((len(X), len(estimators), len(self.classes_)))
-        tasks = [partial(self._votes, [[m[k]] for m in blind], X[held]) for k, held in enumerate(folds)]
+        tasks = [partial(self._votes, members, X[held]) for members, held in zip(blind, folds, strict=True)]
         for held, part in zip(folds, run_all(tasks), strict=True):
             votes[held] = part
 
-        combiner = CalibratedVote() if self.final_estimator is None else self.final_estimator
-        combiner = Stack(combiner) if is_classifier(combiner) else combiner
-        subsets: list[Any] = [slice(None), *(~held for held in folds)]
-        self.final_estimator_, *combiners = run_all(
-            [partial(fit_rows, clone(combiner), votes, y, subset, weight) for subset in subsets]
-        )
+        self.final_estimator_, *combiners = self._fit_combiners(votes, y, weight, folds, rng)
         opinions, juries = np.concatenate([votes, votes[:, :1]], axis=1), []
-        for k, (held, fitted) in enumerate(zip(folds, combiners, strict=True)):
-            combined = fitted.predict_proba(votes[held][:, fitted.needed_])
-            opinions[np.ix_(held, np.append(~fitted.needed_, True))] = combined[:, None]
-            juries.append(self._with([[blind[m][k]] for m in np.flatnonzero(fitted.needed_)], fitted))
-
-        needed = np.flatnonzero(self.final_estimator_.needed_)
-        again = [m for m in needed if not getattr(estimators[m], "average_folds", False)]
-        refits = [partial(fit_rows, clone(estimators[m]), X, y, slice(None), weight, groups) for m in again]
-        refitted = dict(zip(again, run_all(refits, executor), strict=True))
-        self.estimators_ = [[refitted[m]] if m in refitted else blind[m] for m in needed]
+        for held, members, combiner in zip(folds, blind, combiners, strict=True):
+            combined = combiner.predict_proba(votes[held][:, combiner.needed_])
+            opinions[np.ix_(held, np.append(~combiner.needed_, True))] = combined[:, None]
+            juries.append(copy(self))
+            juries[-1].estimators_ = list(compress(members, combiner.needed_))
+            juries[-1].final_estimator_ = combiner
         self._held_out = HeldOut(X[:rows], fold[:rows], votes[:rows], opinions[:rows], juries, gaps)
 
+        needed = compress(estimators, self.final_estimator_.needed_)
+        refits = [partial(fit_rows, clone(member), X, y, slice(None), weight, groups) for member in needed]
+        self.estimators_ = run_all(refits, executor)
+
+    def _fit_combiners(
+        self,
+        votes: np.ndarray,
+        y: np.ndarray,
+        weight: np.ndarray,
+        folds: list[np.ndarray],
+        rng: np.random.Generator,
+    ) -> list[Any]:
+        """One on all folds, then one without each."""
+        combiner = CalibratedVote() if self.final_estimator is None else self.final_estimator
+        combiner = Stack(combiner) if is_classifier(combiner) else combiner
+        drawn, weight = thin_classes(y, weight, COMBINER_ROWS, rng)
+        subsets = [drawn, *(drawn & ~held for held in folds)]
+        return run_all([partial(fit_rows, clone(combiner), votes, y, rows, weight) for rows in subsets])
+
     def opinions(self, X: Any) -> np.ndarray:
-        """Probabilities (rows, voters, classes): each member that the combiner needs, and last the combiner."""
-        return self._opinions(self._validate(X))
+        """Probabilities (rows, voters, classes): each member that is needed, and last the combination."""
+        return self._in_slices(self._validate(X))
+
+    def _in_slices(self, X: np.ndarray) -> np.ndarray:
+        rows = int(
+            np.clip(-(-len(X) // cores()), 500, 4000)
+        )  # a slice for each core, small enough for its cache
+        return np.concatenate(
+            run_all([partial(self._opinions, X[at : at + rows]) for at in range(0, len(X), rows)])
+        )
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
-        return self._opinions(X)[:, -1]
+        return self._in_slices(X)[:, -1]
 
     def _opinions(self, X: np.ndarray) -> np.ndarray:
         if self.stand_ins_ is None:
             return self._ask(X)
         X = self.stand_ins_.blank(X)
         opinions, wanted = self._ask(X), self.stand_ins_.wanted(X)
-        for start in range(0, len(wanted), 4096):
-            filled = self.stand_ins_.fill(X[rows := wanted[start : start + 4096]])
+        if len(wanted):
+            filled = self.stand_ins_.fill(X[wanted])
             asked = self._ask(filled.reshape(-1, X.shape[1]))
-            opinions[rows] = asked.reshape(*filled.shape[:2], *asked.shape[1:]).mean(axis=1)
+            opinions[wanted] = asked.reshape(*filled.shape[:2], *asked.shape[1:]).mean(axis=1)
         return opinions
 
     def _ask(self, X: np.ndarray) -> np.ndarray:
         votes = self._votes(self.estimators_, X)
         return np.concatenate([votes, self.final_estimator_.predict_proba(votes)[:, None]], axis=1)
 
-    def _votes(self, members: list[list[Any]], X: np.ndarray) -> np.ndarray:
-        classes = len(self.classes_)
-        means = [sum(aligned_probabilities(one, X, classes) for one in m) / len(m) for m in members]
-        return np.stack(means, axis=1)
-
-    def _with(self, estimators: list[list[Any]], final_estimator: Any) -> "JuryClassifier":
-        jury = copy(self)
-        jury.estimators_, jury.final_estimator_ = estimators, final_estimator
-        return jury
+    def _votes(self, members: Sequence[Any], X: np.ndarray) -> np.ndarray:
+        return np.stack([aligned_probabilities(member, X, len(self.classes_)) for member in members], axis=1)
 
     def __getstate__(self) -> dict[str, Any]:
         """The held-out rows stay behind when a jury is copied or sent to a worker."""

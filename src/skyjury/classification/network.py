@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skyjury.classification.base import ArrayClassifier, draw_seed
+from skyjury.classification.base import ArrayClassifier, draw_seed, softmax
 from skyjury.classification.inputs import INPUTS
 from skyjury.learning.blocks import map_rows
 from skyjury.learning.network import forward, log_softmax, new_layers
@@ -22,17 +22,15 @@ class NetworkClassifier(ArrayClassifier):
     Beside each input x it sees `waves` sines, sin(a x + b), with a and b learnt, which let it draw the sharp
     edges that trees do (after Gorishniy, Rubachev and Babenko 2022). The number of `steps`, the weight
     `decay` and the `noise` added to inputs in training follow the number of rows unless given. `inputs` is
-    "robust" or "standard".
+    "robust" or "standard". The answer is the mean of `networks` of them.
     """
-
-    # Networks differ by chance, so the average of a jury's fold networks beats one refitted on all rows.
-    average_folds = True
 
     def __init__(
         self,
         *,
         hidden: tuple[int, ...] = (64, 64, 64),
         waves: int = 2,
+        networks: int = 1,
         steps: int | None = None,
         rate: float = 0.02,
         decay: float | None = None,
@@ -42,6 +40,7 @@ class NetworkClassifier(ArrayClassifier):
     ) -> None:
         self.hidden = hidden
         self.waves = waves
+        self.networks = networks
         self.steps = steps
         self.rate = rate
         self.decay = decay
@@ -50,42 +49,46 @@ class NetworkClassifier(ArrayClassifier):
         self.random_state = random_state
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weight: np.ndarray, groups: np.ndarray | None) -> None:
-        # The number of rows joins the seed, so that the networks of different folds start apart.
-        rng = np.random.default_rng(
-            [draw_seed(self.random_state), len(X), int(y[:60] @ np.arange(len(y[:60])))]
-        )
+        rng = np.random.default_rng(draw_seed(self.random_state))
         self.inputs_ = INPUTS[self.inputs]().fit(X)
         x, size = self.inputs_.transform(X), weight.sum() / 10_000
+        ample = size / max(1, x.shape[1] / 25)  # more features need more rows
         waves = min(self.waves, MOST_WAVES // x.shape[1]) * x.shape[1]
-        start = {
-            "frequency": rng.normal(0, 2, waves).astype("f4"),
-            "phase": rng.uniform(-np.pi, np.pi, waves).astype("f4"),
-            "layers": new_layers([x.shape[1] + waves, *self.hidden, len(self.classes_)], rng),
-        }
-        noise = np.float32(min(0.04 * size**-0.7, 0.4) if self.noise is None else self.noise)
-        self.parameters_ = train(
-            _loss,
-            start,
-            [x, y.astype(np.int32)],
-            steps=self.steps or int(np.clip(600 * size**0.7, 200, 30_000)),
-            batch=BATCH,
-            rate=self.rate,
-            decay=min(0.8 * size**-0.7, 3.0) if self.decay is None else self.decay,
-            sample_weight=weight,
-            rng=rng,
-            augment=lambda rng, x, y: (x + noise * 12**0.5 * (rng.random(x.shape, dtype="f4") - 0.5), y),
-        )
+        noise = min(0.04 * ample**-0.7, 0.6) if self.noise is None else self.noise
+        width = np.float32(noise * 12**0.5)  # of uniform noise, which is quicker to draw than Gaussian
+
+        def fit_one() -> Any:
+            start = {
+                "frequency": rng.normal(0, 2, waves).astype("f4"),
+                "phase": rng.uniform(-np.pi, np.pi, waves).astype("f4"),
+                "layers": new_layers([x.shape[1] + waves, *self.hidden, len(self.classes_)], rng),
+            }
+            return train(
+                _loss,
+                start,
+                [x, y.astype(np.int32)],
+                steps=self.steps or int(np.clip(600 * size**0.7, 200, 30_000)),
+                batch=BATCH,
+                rate=self.rate,
+                decay=min(0.8 * ample**-0.7, 3.0) if self.decay is None else self.decay,
+                sample_weight=weight,
+                rng=rng,
+                augment=lambda rng, x, y: (x + width * (rng.random(x.shape, dtype="f4") - 0.5), y),
+            )
+
+        self.parameters_ = [fit_one() for _ in range(self.networks)]
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
-        return np.exp(map_rows(_log_probabilities, self.parameters_, self.inputs_.transform(X)))
+        x = self.inputs_.transform(X)
+        return np.mean([softmax(map_rows(_scores, network, x)) for network in self.parameters_], axis=0)
 
 
-def _log_probabilities(xp: Any, parameters: Any, x: Any) -> Any:
+def _scores(xp: Any, parameters: Any, x: Any) -> Any:
     repeated = xp.tile(x, len(parameters["phase"]) // x.shape[1])
     waves = xp.sin(repeated * parameters["frequency"] + parameters["phase"])
-    return log_softmax(xp, forward(xp, parameters["layers"], xp.concatenate([x, waves], axis=1)))
+    return forward(xp, parameters["layers"], xp.concatenate([x, waves], axis=1))
 
 
 def _loss(xp: Any, parameters: Any, x: Any, y: Any) -> Any:
-    scores = _log_probabilities(xp, parameters, x)
+    scores = log_softmax(xp, _scores(xp, parameters, x))
     return -xp.sum(scores * (y[:, None] == xp.arange(scores.shape[1]))) / len(y)

@@ -22,6 +22,7 @@ class Preset:
     members: dict[str, dict[str, Any]] = field(default_factory=dict)  # settings; none means the default's
     tune: dict[str, Sequence[str]] = field(default_factory=dict)
     combiner: str = "calibrated"
+    tolerance: float = CalibratedVote().tolerance
     folds: int = 5
     outer: Splits = field(default_factory=Splits)  # for nested cross-validation
     published: bool = False  # the columns as they are: no colours, no guard on gaps
@@ -36,10 +37,11 @@ PRESETS = {
         {
             "xgboost": {"trees": 900, "bins": 256},
             "forest": {"trees": 300, "depth": 14},
-            "mlp": {"hidden": (128, 128, 128), "waves": 3, "rate": 0.015},
+            "mlp": {"hidden": (128, 128, 128), "waves": 3, "rate": 0.015, "networks": 3},
             "svm": {"centres": 1000},
             "linear": {},
         },
+        tolerance=0.0005,
         folds=10,
     ),
     # Li, Zhang, Li, Wang and Lin, on faint SDSS stars and galaxies.
@@ -104,7 +106,13 @@ def build_jury(
         else:
             name, estimator = member if isinstance(member, tuple) else (type(member).__name__, member)
             estimators.append((name, _taking_gaps(name, estimator)))
-    final = {"calibrated": CalibratedVote(), "vote": SoftVote(), "stack": new_member("gbdt", seed)}
+    names = [name for name, _ in estimators]
+    estimators = [(f"{n}{i + 1}" if names.count(n) > 1 else n, e) for i, (n, e) in enumerate(estimators)]
+    final = {
+        "calibrated": CalibratedVote(recipe.tolerance),
+        "vote": SoftVote(),
+        "stack": new_member("gbdt", seed),
+    }
     return JuryClassifier(
         estimators,
         final_estimator=final[_choose("combiner", combiner or recipe.combiner, COMBINERS)],

@@ -23,6 +23,7 @@ def predict(
     threshold: float | None = None,
     purity: float | None = None,
     shares: str | None = None,
+    votes: bool = False,
     format: Literal["parquet", "fits", "hdf5", "csv", "ecsv", "vot"] | None = None,
     workers: shared.Workers = None,
     scheduler: shared.Scheduler = None,
@@ -50,6 +51,8 @@ def predict(
         Classify: pick the thresholds that reach this purity on the fit's held-out rows.
     shares
         Classify: A=0.9,B=0.1, the classes' shares in this catalogue, or `estimate`.
+    votes
+        Classify: write each member's probabilities too.
     """
     from skyjury.io.catalog import open_catalog
     from skyjury.models.loading import load
@@ -65,7 +68,9 @@ def predict(
         shared.check_job(fitted, "classify", "--threshold, --purity and --shares")
         fitted = fitted.adjusted(threshold=threshold, purity=purity, shares=shares, catalog=catalog)
         note(fitted.assumptions())
-    options = {name: value for name, value in {"pdf": pdf, "compact": compact}.items() if value}
+    options = {
+        name: value for name, value in {"pdf": pdf, "compact": compact, "votes": votes}.items() if value
+    }
     for text in catalog.notes:
         note(text)
     if workers and workers > 1 and not scheduler and len(catalog.files) == 1:

@@ -20,7 +20,6 @@ from skyjury.features.guards import giveaways
 from skyjury.flags import Flag
 from skyjury.io.catalog import Catalog, open_catalog
 from skyjury.io.columns import name_key
-from skyjury.io.frames import like
 from skyjury.learning.domain import TrainingDomain
 from skyjury.models import classifier_reports as reports
 from skyjury.models.base import TableModel, listed
@@ -127,10 +126,10 @@ class Classifier(TableModel):
         model.by, model.bins = by or self.by, listed(bins) or (None if by else self.bins)
         return TableModel.evaluate(model, labelled, **common)
 
-    def out_of_fold(self, like_table: Any = None) -> Any:
+    def out_of_fold(self) -> pa.Table:
         """The training rows' answers from members that did not see them, with their labels and folds.
 
-        It is an astropy Table, or of the kind of `like_table`. A loaded model no longer has these rows.
+        It is an Arrow table. A loaded model no longer has these rows.
         """
         if not hasattr(self, "_training"):
             raise InputError("Out-of-fold answers exist only straight after `fit`. Use --out-of-fold there.")
@@ -145,8 +144,7 @@ class Classifier(TableModel):
             rows.table, answers
         )
         flags = table["flags"].to_numpy() & ~np.int16(Flag.TRAINED_ON)
-        table = table.set_column(table.num_columns - 1, table.field("flags"), pa.array(flags))
-        return like("" if like_table is None else like_table, table)
+        return table.set_column(table.num_columns - 1, table.field("flags"), pa.array(flags))
 
     def cross_validate(
         self,
@@ -213,9 +211,8 @@ class Classifier(TableModel):
 
         self.jury_ = jury.fit(X, y, rows.weight, rows.groups, catalog=training.catalog, executor=executor)
         self.features_, self.inputs_ = training.inputs, training.inputs.columns.columns
-        self.domain_ = (
-            TrainingDomain().fit(X[:, training.inputs.numbers]) if len(training.inputs.numbers) else None
-        )
+        numbers = len(training.inputs.numbers)  # which come first; a rare category is not far from anything
+        self.domain_ = TrainingDomain().fit(X[:, :numbers]) if numbers else None
         self.giveaways_ = giveaways(jury.held_out_.X, y, training.inputs.sources)
 
         thresholds = np.full(len(classes.labels), THRESHOLD)
@@ -234,16 +231,18 @@ class Classifier(TableModel):
             raise InputError("Estimating the class shares needs the `catalog` that is to be classified.")
         return estimate_shares(self.jury_.predict_proba(catalog), self.decision_.training_shares)
 
-    def _answer(self, table: pa.Table) -> Answers:
-        X = self.features_.transform(table)
-        return self._answers(X, self.jury_.opinions(X) if len(X) else np.ones((0, 1, len(self.classes_))))
+    def _answer(self, table: pa.Table, votes: bool = False) -> Answers:
+        """With `votes`, each member's probabilities too."""
+        X, voters = self.features_.transform(table), self.jury_.voters_
+        opinions = self.jury_.opinions(X) if len(X) else np.ones((0, len(voters) + 1, len(self.classes_)))
+        return self._answers(X, opinions, voters if votes else ())
 
-    def _answers(self, X: np.ndarray, opinions: np.ndarray) -> Answers:
+    def _answers(self, X: np.ndarray, opinions: np.ndarray, voters: Sequence[str] = ()) -> Answers:
         gaps = np.isnan(X)
         flagged = {Flag.MISSING: gaps.any(axis=1), Flag.NO_ANSWER: gaps.all(axis=1)}
         if self.domain_:
             flagged[Flag.OUTSIDE] = self.domain_.outside(X[:, : len(self.features_.numbers)])
-        return Answers(self.decision_.columns(opinions, flagged[Flag.NO_ANSWER]), flagged)
+        return Answers(self.decision_.columns(opinions, flagged[Flag.NO_ANSWER], voters), flagged)
 
     def _evaluate(self, rows: Labelled) -> tuple[Labelled, dict[str, Any], list[Section]]:
         rows = with_classes(rows, self.decision_.classes)

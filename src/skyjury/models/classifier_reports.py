@@ -23,6 +23,7 @@ from skyjury.models.labelled import Labelled
 from skyjury.report import classify as scoring
 from skyjury.report import classify_fit
 from skyjury.report.classify_bins import Bins, binned, category_bins, number_bins
+from skyjury.report.columns import column_section
 from skyjury.report.document import Evaluation, Section
 
 IMPORTANCE_ROWS = 2000
@@ -71,7 +72,7 @@ def fit(
     differing = {} if training.catalog is None else differences(training.X, training.catalog, inputs.sources)
     first = held.fold == 0
     return _joined(
-        classify_fit.columns(inputs.columns, inputs.colours.names if inputs.colours else []),
+        ({}, [column_section(inputs.columns, inputs.colours.names if inputs.colours else [])]),
         classify_fit.guards(names, inputs.sources, held.gaps, jury.guard_gaps, giveaways, differing),
         classify_fit.members(scored, votes, jury.final_estimator_.weights_, f"{len(held.juries)} folds"),
         classify_fit.tuning(jury, inputs.sources),
@@ -93,7 +94,7 @@ def evaluation(
         scoring.Scored(decision.classes.names, y, opinions, weights(rows)),
         jury.final_estimator_.needed_,
     )
-    votes = dict(zip(np.array(jury.names_)[needed].tolist(), opinions[:, :-1].swapaxes(0, 1), strict=True))
+    votes = dict(zip(jury.voters_, opinions[:, :-1].swapaxes(0, 1), strict=True))
     shares = jury.final_estimator_.weights_
     return _joined(
         classify_fit.members(scored, votes, None if shares is None else shares[needed], "these rows"),

@@ -1,12 +1,13 @@
 """The last step of a classifier, which can be redone without a new fit: class shares and verdicts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
+from skyjury.classification.base import thin_classes
 from skyjury.classification.shares import adjust
 from skyjury.classification.verdicts import UNCERTAIN, VerdictRule
 from skyjury.errors import InputError
@@ -32,10 +33,8 @@ class Decision:
         cls, classes: Classes, rule: VerdictRule, opinions: np.ndarray, y: np.ndarray, weight: np.ndarray
     ) -> Self:
         shares = np.bincount(y, weight) / weight.sum()
-        # Rare classes keep all their rows, and the weights make up for the rest.
-        chance = np.minimum(1, KEPT_ROWS / len(shares) / np.bincount(y))[y]
-        kept = np.random.default_rng(0).random(len(y)) < chance
-        held_out = {"opinions": opinions[kept].astype("f4"), "y": y[kept], "weight": (weight / chance)[kept]}
+        kept, weight = thin_classes(y, weight, KEPT_ROWS, np.random.default_rng(0))
+        held_out = {"opinions": opinions[kept].astype("f4"), "y": y[kept], "weight": weight[kept]}
         return cls(classes, rule, shares, shares, None, held_out)
 
     @property
@@ -53,16 +52,23 @@ class Decision:
         rule = self.rule.for_purity(purity, adjust(opinions, new.ratio), y, weight * new.ratio[y])
         return replace(new, rule=rule, purity=purity)
 
-    def columns(self, opinions: np.ndarray, unanswered: np.ndarray) -> dict[str, Column]:
-        """The output columns, from opinions that assume the training shares."""
+    def columns(
+        self, opinions: np.ndarray, unanswered: np.ndarray, voters: Sequence[str]
+    ) -> dict[str, Column]:
+        """The output columns, from opinions that assume the training shares; also those of any `voters`."""
         opinions, names = adjust(opinions, self.ratio), self.classes.names
-        p = np.where(unanswered[:, None], np.nan, opinions[:, -1])
+        p = np.where(unanswered[:, None, None], np.nan, opinions)
         verdict = np.where(unanswered, UNCERTAIN, self.rule.decide(opinions))
         best = pa.array(opinions[:, -1].argmax(axis=1), mask=unanswered)
         return {
             "predicted_class": Column(pa.array(self.classes.labels).take(best), "The likeliest class"),
-            **{f"p_{name}": Column(p[:, c], f"Probability of {name}") for c, name in enumerate(names)},
+            **{f"p_{name}": Column(p[:, -1, c], f"Probability of {name}") for c, name in enumerate(names)},
             "verdict": Column(pa.array([*names, "uncertain"]).take(verdict % (len(names) + 1)), str(self)),
+            **{
+                f"{voter}_p_{name}": Column(p[:, m, c], f"Probability of {name} by the member {voter}")
+                for m, voter in enumerate(voters)
+                for c, name in enumerate(names)
+            },
         }
 
     def __str__(self) -> str:

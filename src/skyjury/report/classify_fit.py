@@ -1,6 +1,6 @@
-"""What a classifier is made of: its columns, what the guards found, and its members."""
+"""What a classifier is made of: what the guards found, its members, and the columns that matter."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,25 +8,10 @@ import numpy as np
 
 from skyjury.classification.gaps import GapRates
 from skyjury.classification.selection import Subset, TunedClassifier
-from skyjury.features.columns import ColumnFeatures
 from skyjury.report import classify_plots as plots
 from skyjury.report.classify import OVERALL_HEADER, Report, Scored, overall, overall_cells
+from skyjury.report.columns import some
 from skyjury.report.document import Block, Caution, Plot, Section, Tabulation
-
-
-def columns(chosen: ColumnFeatures, colours: Sequence[str]) -> Report:
-    blocks: list[Block] = [f"Used: {_some(chosen.columns, 60)}."]
-    blocks += [f"Colours added: {_some(colours)}."] if colours else []
-    for reason in dict.fromkeys(chosen.left_out.values()):
-        blocks.append(
-            f"Left out, {reason}: {_some(n for n, why in chosen.left_out.items() if why == reason)}."
-        )
-    blocks += (
-        [f"Rows with gaps: {_some(f'{name} {n:,}' for name, n in chosen.gaps.items())}."]
-        if chosen.gaps
-        else []
-    )
-    return {}, [Section("Columns", [*blocks, *chosen.notes[:20]])]
 
 
 def guards(
@@ -54,7 +39,7 @@ def guards(
         rows = [[source, *(f"{rate:.0%}" for rate in rates[:, j])] for source, j in ranked]
         blocks.append(Tabulation(["rows without", *names, "unlabelled"][: len(rates) + 1], rows))
     if giveaways:
-        found = _some((f"{name} ({names[c]}, AUC {area:.3f})" for name, (area, c) in giveaways.items()), 5)
+        found = some((f"{name} ({names[c]}, AUC {area:.3f})" for name, (area, c) in giveaways.items()), 5)
         blocks.append(
             Caution(
                 f"A single column nearly separates a class from the rest: {found}. If it comes from the "
@@ -62,7 +47,7 @@ def guards(
             )
         )
     if differing:
-        found = _some((f"{name} ({distance:.2f})" for name, distance in differing.items()), 8)
+        found = some((f"{name} ({distance:.2f})" for name, distance in differing.items()), 8)
         blocks.append(
             f"These differ most between labelled and unlabelled rows (Kolmogorov-Smirnov distance): {found}. "
             "Leave out any that describe the follow-up rather than the object."
@@ -98,18 +83,16 @@ def members(
 def tuning(jury: Any, sources: Sequence[str]) -> Report:
     """What each tuned member chose."""
     rows = []
-    for name, (member, *_) in zip(
-        np.array(jury.names_)[jury.final_estimator_.needed_], jury.estimators_, strict=True
-    ):
+    for name, member in zip(jury.voters_, jury.estimators_, strict=True):
         if isinstance(member, TunedClassifier):
             if not isinstance(member.space_, Subset):
                 space = f"{len(member.space_.axes)} principal components"
             elif len(member.space_.columns) < len(sources):
-                space = _some(dict.fromkeys(sources[j] for j in member.space_.columns))
+                space = some(dict.fromkeys(sources[j] for j in member.space_.columns))
             else:
                 space = "all"
             settings = ", ".join(f"{key} = {value}" for key, value in member.settings_.items() if value)
-            rows.append([str(name), settings, space])
+            rows.append([name, settings, space])
     table = Tabulation(
         ["member", "settings", "features"], rows, "Each fold made its own choice; these are the last fit's."
     )
@@ -138,8 +121,3 @@ def importance(sources: list[str], compute: Callable[[], np.ndarray]) -> Report:
         (6.5, 0.9 + 0.24 * min(len(sources), plots.MOST_BARS)),
     )
     return {}, [Section("Importance", [plot], brief=False)]
-
-
-def _some(names: Iterable[str], most: int = 20) -> str:
-    names = list(names)
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
