@@ -11,6 +11,7 @@ from skyjury.errors import InputError
 from skyjury.features.columns import choose_features
 from skyjury.flags import Flag
 from skyjury.io.catalog import Catalog
+from skyjury.io.sample import sample_rows
 from skyjury.learning.domain import TrainingDomain
 from skyjury.learning.folds import take
 from skyjury.models.base import TableModel
@@ -25,11 +26,12 @@ from skyjury.models.regressor_columns import (
 )
 from skyjury.regression import IREVR, REVR, RVR, PublishedIREVR, PublishedREVR, PublishedRVR
 from skyjury.regression.base import NOISES, BayesianRegressor
-from skyjury.regression.jury import FEWEST_OBJECTS, RegressionJury, Rows, fit_and_validate
+from skyjury.regression.jury import FEWEST_OBJECTS, RegressionJury, Rows, fit_and_validate, gives_std
 from skyjury.regression.metrics import scores
 from skyjury.regression.prediction import Prediction
 from skyjury.regression.sample import copies
 from skyjury.report import regress as report
+from skyjury.report.columns import column_section
 from skyjury.report.document import Section
 from skyjury.storable import storable
 
@@ -43,6 +45,7 @@ MEMBERS: dict[str, dict[str, BayesianRegressor]] = {
         "irevr": PublishedIREVR(logs=True),
     },
 }
+APPLIED_ROWS = 20_000
 DESCRIPTIONS = {
     "prediction": "The predicted {}",
     "std": "The standard deviation of {} about the prediction",
@@ -80,6 +83,8 @@ class Regressor(TableModel):
         chosen = {}
         for member in self.members or (["revr"] if self.preset == "default" else known):
             if not isinstance(member, str):
+                if not gives_std(member):
+                    raise InputError(f"{member!r} cannot be a member: its `predict` must take `return_std`.")
                 chosen[f"{type(member).__name__} {len(chosen) + 1}"] = member
             elif member.lower() in known:
                 chosen[member.lower()] = clone(known[member.lower()]).set_params(**options)
@@ -102,7 +107,7 @@ class Regressor(TableModel):
         self.features_ = choose_features(
             rows.table, features=self.features, exclude=exclude, missing=self.missing, piles=False
         )
-        self.features_.left_out |= dict.fromkeys(unnamed, "the target's error bar, it seems: see --errors")
+        self.features_.left_out |= dict.fromkeys(unnamed, "named like the target's error bars (see --errors)")
         self.inputs_ = self.features_.columns
         rows = rows.drop(np.isnan(self._matrix(rows.table)).all(axis=1), "have none of the features")
 
@@ -123,7 +128,7 @@ class Regressor(TableModel):
         }
         answer = Prediction(*held_out[-1])
         sections = [
-            report.feature_section(self.features_),
+            column_section(self.features_),
             report.model_section(
                 dict(zip(members, self.jury_.members, strict=True)), self._names(), truth.label
             ),
@@ -188,7 +193,9 @@ class Regressor(TableModel):
         """The held-out scores, weighted so that the labelled rows look like the catalogue."""
         from skyjury.learning.shift import effective_rows, estimate_shift
 
-        X = self._matrix(self._sample(apply_to))
+        X = self._matrix(sample_rows(apply_to, self.inputs_, APPLIED_ROWS, self.seed))
+        if not len(X):
+            raise InputError(f"{apply_to.name} has no rows. Give --apply-to a catalogue that has some.")
         shift = estimate_shift(
             arrays.X, X, sample_weight=arrays.weight, groups=arrays.groups, seed=self.seed, executor=executor
         )

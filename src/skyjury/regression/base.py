@@ -13,11 +13,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 
 from skyjury.errors import InputError
-from skyjury.regression.gaps import Donors
+from skyjury.regression.gaps import Donors, GapEffect
 from skyjury.regression.noise import Profile
 from skyjury.regression.prediction import Prediction
 from skyjury.regression.sample import Sample, Units, blocks, distinct_rows
-from skyjury.regression.selection import GapVariance
 
 NOISES = ("learnt", "constant", "relative")
 _controller = cache(ThreadpoolController)
@@ -39,7 +38,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC):
     profile_: Profile | None
 
     @abstractmethod
-    def _fit(self, raw: Sample, rows: np.ndarray, gap_variance: GapVariance | None) -> None:
+    def _fit(self, raw: Sample, rows: np.ndarray, gap_effect: GapEffect | None) -> None:
         """Set `units_`, `evidence_` (of the standard targets), `scatter_`, `profile_` and the method's own.
 
         `rows` says where each row of `raw` stood in the user's arrays.
@@ -71,10 +70,10 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC):
         if not weight.any():
             raise InputError("Every weight is zero. At least one row must have a positive weight.")
         raw, rows = distinct_rows(X, y.astype(np.float64), errors, weight, self.random_state)
-        self.donors_ = Donors(raw.x)
-        gap_variance = partial(self.donors_.variance, raw.x) if np.isnan(raw.x).any() else None
+        self.donors_, self.largest_ = Donors(raw.x), float(raw.t.max())
+        gap_effect = partial(self.donors_.effect, raw.x) if np.isnan(raw.x).any() else None
         with one_thread():
-            self._fit(replace(raw, x=self.donors_.fill(raw.x)), rows, gap_variance)
+            self._fit(replace(raw, x=self.donors_.fill(raw.x)), rows, gap_effect)
         self.evidence_ = float(self.evidence_ + self.units_.log_jacobian(raw))
         self.log_features_, self.log_target_ = self.units_.log_floor > 0, self.units_.log_target
         return self
@@ -92,10 +91,13 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC):
         units = self.units_
         x = units.features(self.donors_.fill(X))
         mean, variance, noise = np.hstack([self._moments(x[rows]) for rows in blocks(len(x))])
-        variance += self.donors_.variance(X, lambda filled: self._mean(units.features(filled)))
+        shift, spread = self.donors_.effect(X, lambda filled: self._mean(units.features(filled)))
+        mean, variance = mean + shift, variance + spread
         square = units.target_scale**2
         if units.log_target:
-            answer = Prediction.log_normal(units.target(mean), variance * square, noise * square)
+            answer = Prediction.log_normal(
+                units.target(mean), variance * square, noise * square, self.largest_
+            )
         else:
             answer = Prediction.normal(units.target(mean), np.sqrt(variance) * units.target_scale)
         return answer.widened(None if errors is None else _per_row("errors", errors, len(X), 0))

@@ -8,7 +8,10 @@ from skyjury.learning.scaling import centre_and_scale
 from skyjury.regression.sample import blocks
 from skyjury.storable import storable
 
-POOL, DONORS = 500, 10
+POOL, DONORS = 500, 20
+
+Function = Callable[[np.ndarray], np.ndarray]
+GapEffect = Callable[[Function], tuple[np.ndarray, np.ndarray]]  # `Donors.effect` on the training rows
 
 
 @storable
@@ -30,14 +33,15 @@ class Donors:
             filled[gappy[rows]] = np.where(np.isnan(X[gappy[rows]]), mean, X[gappy[rows]])
         return filled
 
-    def variance(self, X: np.ndarray, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """How far `function` of each row may lie from its value on the filled row, as a mean square."""
-        gappy, variance = np.flatnonzero(np.isnan(X).any(axis=1)), np.zeros(len(X))
-        for rows in blocks(len(gappy)):
-            completions = self._completions(X[gappy[rows]])
+    def effect(self, X: np.ndarray, function: Function) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and variance, over each row's donors, of `function` less its value on the filled row."""
+        gappy, (mean, variance) = np.flatnonzero(np.isnan(X).any(axis=1)), np.zeros((2, len(X)))
+        for block in blocks(len(gappy)):
+            rows = gappy[block]
+            completions = self._completions(X[rows])
             change = np.array([function(one) for one in completions]) - function(completions.mean(axis=0))
-            variance[gappy[rows]] = (change**2).mean(axis=0) * (DONORS + 1) / (DONORS - 1)
-        return variance
+            mean[rows], variance[rows] = change.mean(axis=0), change.var(axis=0) * (DONORS + 1) / (DONORS - 1)
+        return mean, variance
 
     def _completions(self, X: np.ndarray) -> np.ndarray:
         """(donors, rows, p): each row, completed by each of its nearest donors."""

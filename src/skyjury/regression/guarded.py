@@ -4,19 +4,21 @@ from abc import abstractmethod
 
 import numpy as np
 
+from skyjury.errors import InputError
 from skyjury.regression.base import BayesianRegressor
 from skyjury.regression.evidence import no_signal
+from skyjury.regression.gaps import GapEffect
 from skyjury.regression.sample import Sample
-from skyjury.regression.selection import GapVariance, select
+from skyjury.regression.selection import select
 from skyjury.regression.spectrum import Spectrum
 
 
 class GuardedRegressor(BayesianRegressor):
     """A method's mean f within the pilot's error bar.
 
-    The variance of a new value is (v0 + noise) (n + q) / (n - q) + (f - f0)^2, where f0 and v0 are the pilot's
-    mean and variance and q is the number of its settings that the data decided. A sparse model's own variance
-    is too small, and with a local kernel it shrinks away from the data.
+    The variance of a new value is (v0 + noise) (n + q) / (n - q) + (f - f0)^2, where f0 and v0 are the
+    pilot's mean and variance and q is the number of its settings that the data decided. A sparse model's own
+    variance is too small, and with a local kernel it shrinks away from the data.
 
     Parameters
     ----------
@@ -63,8 +65,10 @@ class GuardedRegressor(BayesianRegressor):
     def _mean(self, x: np.ndarray, K: np.ndarray | None = None) -> np.ndarray:
         return (self.kernel_(x, self.centres_) if K is None else K) @ self.weights_
 
-    def _fit(self, raw: Sample, rows: np.ndarray, gap_variance: GapVariance | None) -> None:
-        chosen = select(raw, gap_variance, self.noise, self.logs, self.max_centres)
+    def _fit(self, raw: Sample, rows: np.ndarray, gap_effect: GapEffect | None) -> None:
+        if self.max_centres < 1:
+            raise InputError(f"max_centres must be 1 or more, not {self.max_centres}.")
+        chosen = select(raw, gap_effect, self.noise, self.logs, self.max_centres)
         self.units_, self.kernel_, self.profile_ = chosen.units, chosen.kernel, chosen.profile
         self.scatter_ = float(np.sqrt(chosen.scatter) * chosen.units.target_scale)
         q = min(chosen.fitted_settings, len(raw) / 3)

@@ -39,10 +39,13 @@ def scores(truth: np.ndarray, answer: Prediction, weight: np.ndarray | None = No
 def relevance(
     predict: Callable[[np.ndarray], np.ndarray], X: np.ndarray, names: Sequence[str]
 ) -> dict[str, float]:
-    """Each feature's total Sobol index: half the mean square change of the prediction when it is shuffled, over
-    the prediction's variance (Jansen 1999). Columns of X that share a name are shuffled together."""
+    """The standard deviation of the prediction that each feature is responsible for, in the target's units.
+
+    Its square is half the mean square change when the feature is shuffled (Jansen's total effect). Columns of
+    X that share a name are shuffled together.
+    """
     before, other = predict(X), np.random.default_rng(0).permutation(X)
     changes = {
         name: predict(np.where(np.equal(names, name), other, X)) - before for name in dict.fromkeys(names)
     }
-    return {name: float((change**2).mean() / (2 * before.var() or 1)) for name, change in changes.items()}
+    return {name: float(np.sqrt((change**2).mean() / 2)) for name, change in changes.items()}

@@ -8,7 +8,7 @@ from skyjury.regression.kernels import gaussian
 from skyjury.regression.sample import Sample
 from skyjury.storable import storable
 
-HANDICAP = 3.0  # of log evidence, which varying noise must gain over constant noise
+HANDICAP = 2.5  # of log evidence, which varying noise must gain over constant noise
 FEWEST_ROWS = 30  # fewer cannot earn the handicap
 CENTRES, TERMS = 30, 10
 WIDTHS, STRENGTHS = (0.5, 1.5), (0.5, 1.0, 2.0)
@@ -55,7 +55,7 @@ Profile = RelativeNoise | LearntNoise
 
 
 def fit_scatter(sample: Sample, residual: np.ndarray, variance: np.ndarray, scatter: float) -> float:
-    """The level of the noise, with its profile held, from leave-one-out residuals and their fits' variance."""
+    """The level of the noise, with its profile held, from leave-one-out residuals and variances."""
     no_terms = np.empty((1, len(sample), 0))
     theta, _ = _fisher_scoring(no_terms, sample, residual, variance, np.log(scatter * sample.profile))
     return scatter * float(np.exp(theta[0, 0]))
@@ -67,7 +67,7 @@ def learn_noise(
     """The level of the noise and, if the evidence asks for one, its profile.
 
     The log variance is a smooth function of the prediction, of the features as the kernel weighs them, or of
-    all features alike, since one may matter for the noise alone. Each is tried with a few widths and strengths.
+    all features alike, since one may matter for the noise alone. Each has a few widths and strengths.
     """
     inputs, p = np.column_stack([sample.x, sample.t - residual]), sample.x.shape[1]
     views = [np.append(np.zeros(p), 1), np.append(np.ones(p) / widths, 0), np.append(np.ones(p), 0)]

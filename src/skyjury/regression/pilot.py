@@ -15,6 +15,8 @@ from skyjury.regression.sample import Sample, blocks
 
 MOST_WIDTHS = 300  # more features than this share one width
 MOST_STEPS = 30
+# Width (over the square root of the number of features), amplitude, trend and scatter.
+STARTS = [(0.1, 1, 0.1, 0.1), (0.4, 1, 0.1, 0.1), (1.5, 1, 0.1, 0.1), (1.5, 0.1, 1, 0.1)]
 TOLERANCE = 0.05  # of the log evidence
 
 
@@ -25,7 +27,9 @@ class Pilot:
         self.sample, self.theta = sample, theta
         values = np.exp(theta)
         amplitude, trend, self.scatter = values[-3:].tolist()
-        self.kernel = Kernel(shape, values[:-3], amplitude, trend)
+        # theta's trend is the variance of the whole linear part, so that its prior holds at any widths.
+        self._reach = np.broadcast_to(values[:-3] ** -2, sample.x.shape[1])
+        self.kernel = Kernel(shape, values[:-3], amplitude, trend / float(self._reach.sum()))
         self.noise = sample.noise(self.scatter)
         self._k, self._slope = self.kernel.local(sample.x, sample.x)
         G = self.kernel.linear(sample.x, sample.x)
@@ -62,8 +66,8 @@ class Pilot:
         """The gradient of the evidence in theta, and the average information.
 
         With D_j = dG/dtheta_j and beta = G^-1 t they are (beta' D_j beta - trace(G^-1 D_j)) / 2 and
-        (D_j beta)' G^-1 (D_k beta) / 2. For a width, D_ij = amplitude slope_ij (X_i - X_j)^2 - 2 trend X_i X_j
-        with X = x / l. Expanding the square turns both into matrix products.
+        (D_j beta)' G^-1 (D_k beta) / 2. For a width, with X = x / l, the kernel's
+        local part gives D_ij = amplitude slope_ij (X_i - X_j)^2. Expanded, that needs only matrix products.
         """
         kernel, beta, inverse = self.kernel, self.beta, self._inverse
         X = self.sample.x / kernel.widths
@@ -72,17 +76,16 @@ class Pilot:
         local = X2 * (slope @ column) - 2 * X * (slope @ (column * X)) + slope @ (column * X2)
         local_trace = 2 * (M.sum(axis=0) @ X2 - (X * (M @ X)).sum(axis=0))
         linear, linear_trace = kernel.trend * X * (beta @ X), kernel.trend * (X * (inverse @ X)).sum(axis=0)
-        widths = kernel.amplitude * local - 2 * linear
-        widths_trace = kernel.amplitude * local_trace - 2 * linear_trace
+        share, trend, trend_trace = self._reach / self._reach.sum(), linear.sum(axis=1), linear_trace.sum()
+        widths = kernel.amplitude * local - 2 * (linear - share * trend[:, None])
+        widths_trace = kernel.amplitude * local_trace - 2 * (linear_trace - share * trend_trace)
         if len(kernel.widths) == 1:
             widths, widths_trace = widths.sum(axis=1), widths_trace.sum(keepdims=True)
         fitted_noise = self.scatter * self.sample.profile / self.sample.weight
-        D_beta = np.column_stack(
-            [widths, kernel.amplitude * (self._k @ beta), linear.sum(axis=1), fitted_noise * beta]
-        )
+        D_beta = np.column_stack([widths, kernel.amplitude * (self._k @ beta), trend, fitted_noise * beta])
         traces = [
             kernel.amplitude * np.vdot(self._k, inverse),
-            linear_trace.sum(),
+            trend_trace,
             fitted_noise @ inverse.diagonal(),
         ]
         return (beta @ D_beta - np.concatenate([widths_trace, traces])) / 2, D_beta.T @ (inverse @ D_beta) / 2
@@ -122,10 +125,10 @@ class Pilot:
 
 
 def start_pilot(sample: Sample) -> Pilot:
-    """The best of a few common widths, from which to climb."""
+    """The best of a few settings with one common width, from which to climb."""
     p = sample.x.shape[1]
     count = p if p <= MOST_WIDTHS else 1
-    starts = [np.log([width * np.sqrt(p)] * count + [1, 0.05, 0.1]) for width in (0.1, 0.4, 1.5)]
+    starts = [np.log([width * np.sqrt(p)] * count + rest) for width, *rest in STARTS]
     return max((Pilot(sample, "matern", theta) for theta in starts), key=lambda pilot: pilot.objective)
 
 
@@ -133,8 +136,8 @@ class _Prior:
     """The log widths follow Student's t about a common value, so that few rows keep them together while a
     feature that matters can break away. That value is N(log sqrt p, 4), and the other settings are normal."""
 
-    FREEDOM, SPREAD = 3, 0.4
-    MEAN, PRECISION = np.array([0, -2.5, -2.5]), 1 / np.array([4, 4, 6])
+    FREEDOM, SPREAD = 3, 0.25
+    MEAN, PRECISION = np.array([-0.5, -1.5, -2]), 1 / np.array([6, 4, 6])
 
     def __init__(self, theta: np.ndarray, features: int) -> None:
         widths, rest = theta[:-3] - np.log(features) / 2, theta[-3:] - self.MEAN

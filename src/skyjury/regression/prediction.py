@@ -9,7 +9,7 @@ Z90 = 1.6448536269514722  # 90% of a normal distribution lies within this many s
 
 
 class Prediction(NamedTuple):
-    """Arrays of shape (rows,), in the target's units. The interval is lopsided if the target is log-normal."""
+    """Arrays of shape (rows,), in the target's units. A log-normal target has a lopsided interval."""
 
     prediction: np.ndarray
     std: np.ndarray
@@ -21,14 +21,18 @@ class Prediction(NamedTuple):
         return cls(prediction, std, prediction - Z90 * std, prediction + Z90 * std)
 
     @classmethod
-    def log_normal(cls, median: np.ndarray, variance: np.ndarray, noise: np.ndarray) -> "Prediction":
+    def log_normal(
+        cls, median: np.ndarray, variance: np.ndarray, noise: np.ndarray, largest: float
+    ) -> "Prediction":
         """From the whole variance of the logarithm, and the part of it that is noise.
 
         The prediction is the mean over the noise alone. A mean over the fit's own uncertainty too would grow
-        without bound away from the training rows.
+        without bound away from the training rows. For the same reason a prediction beyond the `largest`
+        training value is drawn back towards it, by up to that uncertainty.
         """
         variance, noise = variance.clip(max=100), noise.clip(max=4)
-        spread, ratio = np.exp(Z90 * np.sqrt(variance)), np.exp(noise / 2)
+        excess = np.log(median / largest).clip(0, np.sqrt((variance - noise).clip(0)))
+        spread, ratio = np.exp(Z90 * np.sqrt(variance)), np.exp(noise / 2 - excess)
         square = np.exp(variance) * np.expm1(variance) + (np.exp(variance / 2) - ratio) ** 2
         return cls(median * ratio, median * np.sqrt(square), median / spread, median * spread)
 

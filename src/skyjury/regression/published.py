@@ -10,9 +10,10 @@ from skyjury.errors import InputError
 from skyjury.regression.base import BayesianRegressor
 from skyjury.regression.basis import Basis
 from skyjury.regression.evidence import LinearPosterior, no_signal
+from skyjury.regression.gaps import GapEffect
 from skyjury.regression.kernels import Kernel
 from skyjury.regression.sample import Sample, Units
-from skyjury.regression.selection import PILOT_ROWS, GapVariance, select
+from skyjury.regression.selection import PILOT_ROWS, select
 
 BASES = ("auto", "linear", "kernel")
 WIDTHS = (0.1, 0.2, 0.5, 1.0, 2.0)  # times the square root of the number of features
@@ -23,8 +24,8 @@ MOST_CENTRES = 1500
 class PublishedRegressor(BayesianRegressor):
     """A method of Vetrov and Kropotov, with the posterior variance of its own weights.
 
-    With as many basis functions as rows, REVR and IREVR interpolate the noise. So the basis is chosen by 5-fold
-    cross-validation among those with at most half as many: linear ones, and Gaussians on some of the rows.
+    With as many basis functions as rows, REVR and IREVR interpolate the noise. So the basis is chosen by
+    5-fold cross-validation among those with under half as many: linear ones, and Gaussians on some rows.
 
     Parameters
     ----------
@@ -33,8 +34,8 @@ class PublishedRegressor(BayesianRegressor):
     width
         Of the Gaussians, in standard deviations of the features. By default it is cross-validated too.
     noise, logs
-        As for the guarded methods. Error bars, logarithms and noise that is not constant call for a pilot fit,
-        and the noise is then held at the pilot's.
+        As for the guarded methods. Error bars, logarithms and noise that is not constant call for a pilot
+        fit, which then decides them.
 
     Attributes
     ----------
@@ -67,14 +68,14 @@ class PublishedRegressor(BayesianRegressor):
         """The numbers of kernel centres to try."""
         return _ladder(rows)
 
-    def _fit(self, raw: Sample, rows: np.ndarray, gap_variance: GapVariance | None) -> None:
+    def _fit(self, raw: Sample, rows: np.ndarray, gap_effect: GapEffect | None) -> None:
         if self.basis not in BASES:
             raise InputError(f"There is no basis {self.basis!r}. Choose from {', '.join(BASES)}.")
         if self.width is not None and not self.width > 0:
             raise InputError(f"The width must be positive, not {self.width}.")
         scale = None
-        if self.logs or self.noise != "constant" or raw.known.any() or gap_variance:
-            chosen = select(raw, gap_variance, self.noise, self.logs, MOST_CENTRES)
+        if self.logs or self.noise != "constant" or raw.known.any() or gap_effect:
+            chosen = select(raw, gap_effect, self.noise, self.logs, MOST_CENTRES)
             self.units_, sample, scatter, self.profile_ = (
                 chosen.units,
                 chosen.sample,
@@ -89,7 +90,7 @@ class PublishedRegressor(BayesianRegressor):
         noise = sample.noise(scatter)
 
         candidates = list(self._candidates(sample.x))
-        if len(candidates) > 1:
+        if len(candidates) > 1 and len(sample) > 1:
             head = sample[:PILOT_ROWS]
             candidates.sort(key=lambda basis: self._held_out_error(basis, head, noise[:PILOT_ROWS], scale))
         posterior = self._solve(candidates[0], sample, noise, scale)
@@ -120,7 +121,7 @@ class PublishedRegressor(BayesianRegressor):
     def _held_out_error(self, basis: Basis, sample: Sample, noise: np.ndarray, scale: float | None) -> float:
         """The squared residuals in units of the noise, plus their standard error.
 
-        A basis that is wild in a few rows may be wilder still in new ones, and the standard error tells on it.
+        A basis that is wild in a few rows may be wilder still in new ones, which the standard error shows.
         Held-out rows carry no centre, as new rows carry none.
         """
         squares, fold = np.empty(len(sample)), np.arange(len(sample)) % FOLDS

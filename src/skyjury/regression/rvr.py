@@ -19,6 +19,7 @@ from skyjury.regression.spectrum import Spectrum
 from skyjury.storable import storable
 
 MOST_STEPS = 1500
+LOOSEST = 1e13  # a larger prior variance would be lost in the rounding of the Gram matrix
 TOLERANCE = 1e-2  # of the log evidence
 
 
@@ -26,7 +27,7 @@ def solve_rvr(gram: np.ndarray, rows: int, scale: float | None = None) -> Linear
     """Climb the evidence, given the Gram matrix (m + 1, m + 1) of a whitened design with y as last column.
 
     For a column, let a = phi' G^-1 phi and q = phi' G^-1 y, with G the covariance of y without it. Its best
-    prior variance is (q^2 - a) / a^2, or zero if that is negative. Each step sets the one variance that gains
+    prior variance is (q^2 - a) / a^2, or zero if that is negative. Each step sets the variance that gains
     most. Variances are kept in units of the noise `scale`, so an unknown scale has a closed form. It would
     collapse if the columns could interpolate, so no more than half as many as rows are then taken.
     """
@@ -57,7 +58,10 @@ def solve_rvr(gram: np.ndarray, rows: int, scale: float | None = None) -> Linear
         j = twice_gain.argmax()
         if twice_gain[j] < 2 * TOLERANCE or step == MOST_STEPS:
             break
-        variance[j] = min((best[j] - 1) / a[j], 1e13)
+        # The other active variances take a step of MacKay's fixed-point rule, which spares most single steps.
+        moved = prior * (ratio / now)[active]
+        variance[active] = np.where(moved * a[active] > 0.01, moved, 0).clip(max=LOOSEST)
+        variance[j] = min((best[j] - 1) / a[j], LOOSEST)
 
     all_weights, all_root = np.zeros(len(own)), np.zeros((len(own), len(active)))
     all_weights[active], all_root[active] = (

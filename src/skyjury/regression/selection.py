@@ -1,10 +1,10 @@
 """The choices that the pilot's evidence makes: logarithms, the kernel's shape and the model of the noise."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from skyjury.regression.gaps import GapEffect
 from skyjury.regression.kernels import Kernel
 from skyjury.regression.noise import FEWEST_ROWS, Profile, fit_relative, fit_scatter, learn_noise
 from skyjury.regression.pilot import Pilot, start_pilot
@@ -16,9 +16,7 @@ NOISE_ROWS = 8000
 LOG_TRIALS = 20  # features whose logarithm is tried, the most relevant first
 LOG_RANGE = 3  # over a smaller ratio of values a logarithm is all but a straight line
 # What an alternative must add to the log evidence before it replaces the plainer or safer choice.
-LOG_TARGET_MARGIN, LOG_FEATURE_MARGIN, GAUSSIAN_MARGIN = 3.0, 0.5, 1.0
-
-GapVariance = Callable[[Callable[[np.ndarray], np.ndarray]], np.ndarray]
+LOG_TARGET_MARGIN, LOG_FEATURE_MARGIN, GAUSSIAN_MARGIN = 3.0, 0.5, 2.0
 
 
 @dataclass(frozen=True)
@@ -31,11 +29,8 @@ class Selection:
     fitted_settings: float
 
 
-def select(raw: Sample, gap_variance: GapVariance | None, noise: str, logs: bool, centres: int) -> Selection:
-    """Make the choices one after another, each climb starting where the last one ended.
-
-    `gap_variance` gives, for a function of the user's features, each row's variance from its filled gaps.
-    """
+def select(raw: Sample, gap_effect: GapEffect | None, noise: str, logs: bool, centres: int) -> Selection:
+    """Make the choices one after another, each climb starting where the last one ended."""
     head = raw[:PILOT_ROWS]
     units, pilot = _choose_target(head, logs and noise == "learnt" and _has_logarithm(raw))
     if logs:
@@ -43,12 +38,8 @@ def select(raw: Sample, gap_variance: GapVariance | None, noise: str, logs: bool
     pilot = _choose_shape(pilot)
 
     sample = units.standardise(raw)
-    if gap_variance:
-        known = sample.known
-        for _ in range(2):
-            variance = gap_variance(lambda X, pilot=pilot: pilot.mean(units.features(X)))  # type: ignore[misc]
-            sample = replace(sample, known=known + variance)
-            pilot = pilot.on(sample[:PILOT_ROWS]).climb()
+    if gap_effect:
+        sample, pilot = _allow_for_gaps(sample, units, pilot, gap_effect)
     pilot, profile = _choose_noise(pilot, units, noise)
 
     scatter = pilot.scatter
@@ -77,7 +68,7 @@ def _has_logarithm(raw: Sample) -> bool:
 
 
 def _choose_target(raw: Sample, try_logarithm: bool) -> tuple[Units, Pilot]:
-    """The target or its logarithm. The one with the better start climbs first, so that the other may stop early."""
+    """The target or its logarithm. The better start climbs first, so that the other may stop early."""
     options = []
     for logarithm in (False, True)[: 1 + try_logarithm]:
         units = Units.of(raw, log_target=logarithm)
@@ -110,6 +101,19 @@ def _choose_shape(matern: Pilot) -> Pilot:
     rival = matern.objective + GAUSSIAN_MARGIN
     gaussian = Pilot(matern.sample, "gaussian", theta).climb(rival)
     return gaussian if gaussian.objective > rival else matern
+
+
+def _allow_for_gaps(sample: Sample, units: Units, pilot: Pilot, effect: GapEffect) -> tuple[Sample, Pilot]:
+    """A row with a filled gap gets more noise, as much as the missing value matters. Two rounds."""
+
+    def mean(X: np.ndarray) -> np.ndarray:
+        return pilot.mean(units.features(X))
+
+    for _ in range(2):
+        shift, variance = effect(mean)
+        noisier = replace(sample, known=sample.known + shift**2 + variance)
+        pilot = pilot.on(noisier[:PILOT_ROWS]).climb()
+    return noisier, pilot
 
 
 def _choose_noise(pilot: Pilot, units: Units, noise: str) -> tuple[Pilot, Profile | None]:

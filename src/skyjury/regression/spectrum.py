@@ -54,7 +54,7 @@ class Spectrum:
         return projected / np.sqrt(self.h) / np.sqrt(self.noise[rows, None])
 
     def leave_one_out(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
-        """Some rows' residuals from the process fitted without each, and the variance of each fit (noise aside)."""
+        """Some rows' residuals from the process fitted without each, and its variance (noise aside)."""
         U, noise = self.left_vectors(rows), self.noise[rows]
         unexplained = (1 - U**2 @ self.process).clip(1e-12)
         residual = self.sample.t[rows] - np.sqrt(noise) * (U @ (self.process * self.z))

@@ -6,27 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from skyjury.features.columns import ColumnFeatures
 from skyjury.regression.base import BayesianRegressor
-from skyjury.regression.jury import RegressionJury, Rows
+from skyjury.regression.jury import FEWEST_OBJECTS, RegressionJury, Rows
 from skyjury.regression.noise import LearntNoise, RelativeNoise
 from skyjury.regression.prediction import Prediction
 from skyjury.regression.published import PublishedRegressor
 from skyjury.report import regress_plots as plots
+from skyjury.report.columns import some
 from skyjury.report.document import Block, Caution, Plot, Section, Tabulation
 
 SCORES = ["RMSE", "Relative error", "Log density", "90% coverage"]
 MOST_RANKED = 300  # columns; each costs a round of predictions
-
-
-def feature_section(features: ColumnFeatures) -> Section:
-    blocks: list[Block] = [f"Used: {_some(features.columns)}."]
-    if features.left_out:
-        blocks.append(f"Left out: {_some([f'{name} ({why})' for name, why in features.left_out.items()])}.")
-    if features.gaps:
-        counts = _some([f"{name} ({count:,})" for name, count in features.gaps.items()])
-        blocks.append(f"Rows with a gap, filled from similar rows and given more noise: {counts}.")
-    return Section("Features", [*blocks, *features.notes])
 
 
 def model_section(members: Mapping[str, Any], names: Sequence[str], target: str) -> Section:
@@ -37,10 +27,8 @@ def model_section(members: Mapping[str, Any], names: Sequence[str], target: str)
             logged = [names[i] for i in np.flatnonzero(member.log_features_)] + [target] * member.log_target_
             kind = {LearntNoise: "varying", RelativeNoise: "relative"}.get(type(member.profile_), "constant")
             scatter = f"{member.scatter_:.3g}{' in ln' * member.log_target_}, {kind}"
-            rows.append([name, _kept(member), _some(logged, 6) or "none", scatter, f"{member.evidence_:.1f}"])
-    caption = (
-        "Scatter is the noise beyond any error bars. Evidence does not rank the methods: the scores below do."
-    )
+            rows.append([name, _kept(member), some(logged, 6) or "none", scatter, f"{member.evidence_:.1f}"])
+    caption = "Scatter is the noise beyond any error bars. Rank methods by the scores, never by evidence."
     header = ["Member", "Kept", "Logarithms", "Scatter", "Log evidence"]
     return Section("Model", [Tabulation(header, rows, caption)] if rows else [])
 
@@ -50,8 +38,9 @@ def validation_section(found: dict[str, Any], rows: Rows, answer: Prediction, ta
     table = [[name, *_cells(own), f"{own['weight']:.2f}"] for name, own in found["members"].items()]
     if len(table) > 1:
         table.append(["combined", *_cells(found), ""])
+    protocol = f"{len(answer.std)}x2 cross-validation: each half of the rows predicts the other"
     caption = (
-        f"By {len(answer.std)}x2 cross-validation: each half of the rows predicts the other. The model itself "
+        f"By {protocol if rows.objects() > FEWEST_OBJECTS else 'leaving out one object'}. The model itself "
         "learns from all of them, so expect it to do somewhat better."
     )
     blocks = [Tabulation(["Member", *SCORES, "Weight"], table, caption), *_cautions(found, rows)]
@@ -81,9 +70,9 @@ def shift_section(found: dict[str, Any], catalog: str) -> Section:
 
 def shape_section(jury: RegressionJury, rows: Rows, names: Sequence[str], target: str) -> Section:
     caption = (
-        "Left: the fit and its 90% band along the most relevant feature, with the others at their medians; the "
-        "training rows are moved to those medians too. Right: the share of the prediction's variance that goes "
-        "when a feature is shuffled. Features that act together or stand in for each other share the credit."
+        "Left: the fit and its 90% band along the most relevant feature, with the others as in a typical "
+        "row. The training rows are moved there too. Right: how far the prediction moves when a feature is "
+        "shuffled. Features that act together or stand in for each other share the credit."
     )
     if len(set(names)) == 1:
         caption = "The fit and its 90% band for the true value, over the training rows."
@@ -130,9 +119,5 @@ def _kept(member: Any) -> str:
     if len(vectors):
         return f"{len(vectors)} relevance vectors"
     if isinstance(member, PublishedRegressor):
-        return f"{member.directions_} directions of: {member.basis_}"
+        return f"{member.directions_} of a basis: {member.basis_}"
     return f"{member.directions_} directions" if hasattr(member, "directions_") else "linear terms"
-
-
-def _some(names: Sequence[str], most: int = 40) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

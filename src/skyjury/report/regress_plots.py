@@ -33,32 +33,38 @@ def agreement(
     left.set(xlabel=f"true {target}", ylabel=f"predicted {target}")
     if _spans_decades(truth) and (answer.lower > 0).all():
         left.set(xscale="log", yscale="log")
+    elif margin := 0.2 * np.ptp(truth):  # one very wide interval must not squash the rest
+        left.set_ylim(
+            min(truth.min(), answer.prediction.min()) - margin,
+            max(truth.max(), answer.prediction.max()) + margin,
+        )
     if far.any():
         left.legend()
 
     residual, grid = (truth - answer.prediction) / answer.std, np.linspace(-4, 4, 200)
     bins = int(np.clip(2 * np.sqrt(len(truth)), 8, 40))
-    right.hist(residual.clip(-4, 4), bins, (-4, 4), density=True, alpha=0.6)
+    right.hist(residual.clip(-4, 4), bins, range=(-4, 4), density=True, alpha=0.6)
     right.plot(grid, np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi), "k", linewidth=0.8)
     right.set(xlabel="(true - predicted) / std", ylabel="density")
 
 
 def shape(figure: "Figure", jury: RegressionJury, rows: Rows, names: Sequence[str], target: str) -> None:
     """The fit along one feature and, if there are several, the relevance of each."""
-    shares = relevance(lambda X: jury.predict(X).prediction, thin(rows.X, 200), names)
-    ranked = sorted(shares, key=lambda name: -shares[name])
+    spreads = relevance(lambda X: jury.predict(X).prediction, thin(rows.X, 200), names)
+    ranked = sorted(spreads, key=lambda name: -spreads[name])
     single = [name for name in ranked if names.count(name) == 1]
     panels = iter(figure.subplots(1, max(bool(single) + (len(ranked) > 1), 1), squeeze=False)[0])
     if single:
         _band(next(panels), jury, rows, names.index(single[0]), single[0], target)
     if len(ranked) > 1 or not single:
         axes, top = next(panels), ranked[:MOST_BARS][::-1]
-        axes.barh(range(len(top)), [shares[name] for name in top], 0.6, tick_label=top)
-        axes.set(xlabel="relevance")
+        axes.barh(range(len(top)), [spreads[name] for name in top], 0.6, tick_label=top)
+        axes.set(xlabel=f"relevance: spread that it causes in {target}")
 
 
 def _band(axes: "Axes", jury: RegressionJury, rows: Rows, feature: int, name: str, target: str) -> None:
-    typical = centre_and_scale(rows.X)[0]
+    centre, scale = centre_and_scale(rows.X)
+    typical = rows.X[np.nan_to_num(abs(rows.X - centre) / scale, nan=10).sum(axis=1).argmin()]
 
     def along(values: np.ndarray) -> Prediction:
         X = np.tile(typical, (len(values), 1))
