@@ -4,6 +4,7 @@ from pathlib import Path
 
 from skyjury.io.writers import write_table
 from skyjury.simulate.galaxies import galaxies
+from skyjury.simulate.relations import black_holes
 from skyjury.simulate.sources import blazars, stars_and_galaxies
 
 
@@ -19,6 +20,9 @@ def write_survey(folder: Path) -> None:
             15_000, seed=6, star_share=0.15, first_id=200_001
         ).drop_columns("class"),
         **dict(zip(["blazars.csv", "blazars_later.csv"], blazars(2000, seed=7), strict=True)),
+        "black_holes_train.csv": black_holes(60, seed=8),
+        "black_holes_test.csv": black_holes(300, seed=9, first_id=1001),
+        "black_holes_survey.csv": black_holes(1000, seed=10, first_id=2001).select(["object_id", "sigma"]),
     }
     for name, table in tables.items():
         write_table(folder / name, table, overwrite=True, provenance={"origin": "simulated by skyjury demo"})
