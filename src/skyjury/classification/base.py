@@ -73,7 +73,7 @@ def aligned_probabilities(model: Any, X: np.ndarray, classes: int) -> np.ndarray
 def thin_classes(
     y: np.ndarray, weight: np.ndarray, most: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which rows to keep, about `most` at most, and weights that make up for the rest. Rare classes keep all."""
+    """Which rows to keep, up to about `most`, and weights that make up for the rest. Rare classes stay."""
     counts = np.bincount(y)
     chance = 1 if len(y) <= most else np.minimum(1, most / len(counts) / counts.clip(1))[y]
     return rng.random(len(y)) < chance, weight / chance

@@ -4,6 +4,7 @@ Each is fitted on out-of-fold probabilities and class numbers. Its `weights_` sa
 and `needed_` which members must be run at all: `predict_proba` takes the probabilities of those alone.
 """
 
+from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,14 +17,15 @@ from skyjury.learning.simplex import simplex_weights
 from skyjury.storable import storable
 
 FLOOR = 1e-6  # the least probability that a member is taken to mean
-PRIOR_PRECISION = 5.0
+FEW_ROWS = 5000
 
 
 def fit_pool(scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Slopes a >= 0 and class biases b that minimise the log loss of softmax(sum_m a_m scores_m + b).
 
-    `scores` is (rows, members, classes). A weak prior draws the slopes towards a plain average, which keeps
-    them finite when the classes separate, and steady when rows are few.
+    `scores` is (rows, members, classes). A Gaussian prior draws the slopes weakly to a sum of one, which
+    keeps them finite when the classes separate, and firmly to each other, since few rows cannot tell
+    similar members apart.
     """
     from scipy.optimize import minimize
 
@@ -32,14 +34,15 @@ def fit_pool(scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[np.
     scores = np.ascontiguousarray((scores - scores.mean(axis=2, keepdims=True)).transpose(1, 2, 0), "f8")
     truth, total = np.arange(classes)[:, None] == y, weight.sum()
     start = np.concatenate([np.full(members, 1 / members), np.zeros(classes)])
-    precision = np.concatenate([np.full(members, PRIOR_PRECISION), np.full(classes, 0.5)])
+    precision = 0.5 * np.eye(members + classes)
+    precision[:members, :members] = 2 + 30 * (np.eye(members) - 1 / members)
 
     def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         pooled = np.tensordot(parameters[:members], scores, 1) + parameters[members:, None]
         pooled -= pooled.max(axis=0)
         odds = np.exp(pooled)
         norm = odds.sum(axis=0)
-        residual, pull = (odds / norm - truth) * weight, precision * (parameters - start)
+        residual, pull = (odds / norm - truth) * weight, precision @ (parameters - start)
         loss = weight @ (np.log(norm) - pooled[y, np.arange(rows)]) + pull @ (parameters - start) / 2
         gradient = np.concatenate([np.tensordot(scores, residual, 2), residual.sum(axis=1)]) + pull
         return loss / total, gradient / total
@@ -54,7 +57,8 @@ class CalibratedVote(BaseEstimator):
     """p proportional to exp(b) prod_m p_m^a_m: weights, temperature and class biases in one convex fit.
 
     A member is dropped, to save its time at prediction, if the log loss without it rises by less than
-    `tolerance` of itself even at the upper end of its error bar. With few rows that is rarely so.
+    `tolerance` of itself, even at the upper end of its error bar. Up to `FEW_ROWS` rows, where every member
+    is a hedge against rows unlike these, one is dropped only if it makes no difference at all.
     """
 
     def __init__(self, tolerance: float = 0.006) -> None:
@@ -65,16 +69,19 @@ class CalibratedVote(BaseEstimator):
 
         def pool(members: list[int]) -> _Pool:
             slopes, bias = fit_pool(scores[:, members], y, sample_weight)
+            if slopes.any() and not slopes.all():
+                return pool(list(compress(members, slopes)))
             return _Pool(members, slopes, bias, losses(y, _pooled(slopes, bias, scores[:, members])))
 
         def rise(fewer: _Pool) -> float:
             change = fewer.losses - everyone.losses
             return share @ change + np.sqrt(share @ (change - share @ change) ** 2 / sample_weight.sum())
 
+        tolerance = self.tolerance if sample_weight.sum() > FEW_ROWS else 1e-4
         kept = everyone = pool(list(range(votes.shape[1])))
         while len(kept.members) > 1:
             fewer = min((pool([m for m in kept.members if m != left]) for left in kept.members), key=rise)
-            if rise(fewer) > self.tolerance * (share @ everyone.losses):
+            if rise(fewer) > tolerance * (share @ everyone.losses):
                 break
             kept = fewer
         self.slopes_, self.bias_, self.weights_ = kept.slopes, kept.bias, np.zeros(votes.shape[1])

@@ -15,12 +15,13 @@ from skyjury.classification.base import ArrayClassifier, aligned_probabilities, 
 from skyjury.classification.combiners import CalibratedVote, Stack
 from skyjury.classification.gaps import GapRates, StandIns, gap_rates, hide_values, pattern_weights
 from skyjury.classification.members import default_members
-from skyjury.learning.folds import assign_folds, cross_fit, fit_rows
+from skyjury.learning.folds import assign_folds, cross_fit, fit_rows, out_of_fold
 from skyjury.learning.parallel import cores, run_all
 from skyjury.storable import storable
 
 MOST_COPIES, COPIED_ROWS = 4, 12_000
 COMBINER_ROWS = 100_000
+SLICE = 500, 4000  # rows: enough to be worth a thread, few enough for a core's cache
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class HeldOut:
     X: np.ndarray  # with the values that the guard hid
     fold: np.ndarray
     votes: np.ndarray  # (rows, members, classes), of every member that was tried
-    opinions: np.ndarray  # see `JuryClassifier.opinions`; a member that is not needed echoes the combiner
-    juries: list["JuryClassifier"]  # each is blind to its fold
+    opinions: np.ndarray  # as `JuryClassifier.opinions` gives them
+    juries: list["JuryClassifier"]  # each is blind to its fold, and keeps every member
     gaps: GapRates
 
 
@@ -69,9 +70,9 @@ class JuryClassifier(ArrayClassifier):
         return self._held_out
 
     @property
-    def voters_(self) -> list[str]:
+    def kept_names_(self) -> list[str]:
         """The names of `estimators_`: the members that the combiner needs."""
-        return list(compress(self.names_, self.final_estimator_.needed_))
+        return list(compress(self.names_, self.kept_))
 
     def _fit(
         self,
@@ -104,18 +105,26 @@ class JuryClassifier(ArrayClassifier):
             votes[held] = part
 
         self.final_estimator_, *combiners = self._fit_combiners(votes, y, weight, folds, rng)
-        opinions, juries = np.concatenate([votes, votes[:, :1]], axis=1), []
+        self.kept_, combined, juries = self.final_estimator_.needed_, np.empty_like(votes[:, :1]), []
         for held, members, combiner in zip(folds, blind, combiners, strict=True):
-            combined = combiner.predict_proba(votes[held][:, combiner.needed_])
-            opinions[np.ix_(held, np.append(~combiner.needed_, True))] = combined[:, None]
-            juries.append(copy(self))
-            juries[-1].estimators_ = list(compress(members, combiner.needed_))
-            juries[-1].final_estimator_ = combiner
-        self._held_out = HeldOut(X[:rows], fold[:rows], votes[:rows], opinions[:rows], juries, gaps)
+            combined[held, 0] = combiner.predict_proba(votes[held][:, combiner.needed_])
+            juries.append(jury := copy(self))
+            jury.estimators_, jury.final_estimator_, jury.kept_ = (
+                list(members),
+                combiner,
+                np.ones_like(self.kept_),
+            )
+        opinions = np.concatenate([votes[:rows, self.kept_], combined[:rows]], axis=1)
+        self._held_out = HeldOut(X[:rows], fold[:rows], votes[:rows], opinions, juries, gaps)
 
-        needed = compress(estimators, self.final_estimator_.needed_)
-        refits = [partial(fit_rows, clone(member), X, y, slice(None), weight, groups) for member in needed]
+        kept = compress(estimators, self.kept_)
+        refits = [partial(fit_rows, clone(member), X, y, slice(None), weight, groups) for member in kept]
         self.estimators_ = run_all(refits, executor)
+
+    def out_of_fold(self, X: np.ndarray) -> np.ndarray:
+        """`opinions` on the training rows, with no value hidden, each from the jury that did not see it."""
+        opinions = out_of_fold(self.held_out_.juries, X, self.held_out_.fold, "opinions")
+        return opinions[:, np.append(self.kept_, True)]
 
     def _fit_combiners(
         self,
@@ -133,16 +142,13 @@ class JuryClassifier(ArrayClassifier):
         return run_all([partial(fit_rows, clone(combiner), votes, y, rows, weight) for rows in subsets])
 
     def opinions(self, X: Any) -> np.ndarray:
-        """Probabilities (rows, voters, classes): each member that is needed, and last the combination."""
+        """Probabilities (rows, voters, classes): of each kept member, and last of the combination."""
         return self._in_slices(self._validate(X))
 
     def _in_slices(self, X: np.ndarray) -> np.ndarray:
-        rows = int(
-            np.clip(-(-len(X) // cores()), 500, 4000)
-        )  # a slice for each core, small enough for its cache
-        return np.concatenate(
-            run_all([partial(self._opinions, X[at : at + rows]) for at in range(0, len(X), rows)])
-        )
+        rows = int(np.clip(-(-len(X) // cores()), *SLICE))
+        tasks = [partial(self._opinions, X[at : at + rows]) for at in range(0, len(X), rows)]
+        return np.concatenate(run_all(tasks))
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
         return self._in_slices(X)[:, -1]
@@ -159,8 +165,10 @@ class JuryClassifier(ArrayClassifier):
         return opinions
 
     def _ask(self, X: np.ndarray) -> np.ndarray:
-        votes = self._votes(self.estimators_, X)
-        return np.concatenate([votes, self.final_estimator_.predict_proba(votes)[:, None]], axis=1)
+        votes, combiner = self._votes(self.estimators_, X), self.final_estimator_
+        return np.concatenate(
+            [votes, combiner.predict_proba(votes[:, combiner.needed_[self.kept_]])[:, None]], axis=1
+        )
 
     def _votes(self, members: Sequence[Any], X: np.ndarray) -> np.ndarray:
         return np.stack([aligned_probabilities(member, X, len(self.classes_)) for member in members], axis=1)

@@ -5,12 +5,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from skyjury.classification.boosting import BoostingClassifier
+from skyjury.classification.combiners import FEW_ROWS
 from skyjury.classification.forest import ForestClassifier
 from skyjury.classification.linear import LinearClassifier
 from skyjury.classification.network import NetworkClassifier
 from skyjury.classification.svm import SupportVectorClassifier
-
-FEW_ROWS = 5000  # with more, the kernel and linear members no longer add to the others
 
 
 class Member(NamedTuple):
@@ -38,5 +37,6 @@ def new_member(name: str, seed: int, **settings: Any) -> Any:
 
 
 def default_members(rows: int, seed: int) -> list[tuple[str, Any]]:
+    """With many rows the kernel and linear members no longer add to the others."""
     names = ["xgboost", "forest", "mlp", *(["svm", "linear"] if rows <= FEW_ROWS else [])]
     return [(name, new_member(name, seed)) for name in names]

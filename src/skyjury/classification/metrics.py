@@ -65,7 +65,7 @@ def confusion(y: np.ndarray, p: np.ndarray, weight: np.ndarray) -> np.ndarray:
 
 
 def roc(member: np.ndarray, score: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """False and true positive rates at every threshold, for rows that are or are not a `member` of a class."""
+    """False and true positive rates at every threshold, for telling whether a row is a `member`."""
     from sklearn.metrics import roc_curve
 
     return roc_curve(member, score, sample_weight=weight)[:2]

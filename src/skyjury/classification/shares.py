@@ -7,7 +7,7 @@ import numpy as np
 
 
 def adjust(probabilities: np.ndarray, ratio: np.ndarray) -> np.ndarray:
-    """Bayes' rule on (..., classes), where `ratio` is the survey's share of each class over the training's."""
+    """Bayes' rule on (..., classes), where `ratio` is each class's share in the survey over training."""
     scaled = probabilities * ratio
     return scaled / scaled.sum(axis=-1, keepdims=True)
 

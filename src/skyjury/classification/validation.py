@@ -1,4 +1,4 @@
-"""Nested cross-validation and repeated splits: the whole of a fit, repeated without the rows that score it."""
+"""Nested cross-validation and repeated splits: a whole fit, repeated without the rows that score it."""
 
 from concurrent.futures import Executor
 from dataclasses import dataclass

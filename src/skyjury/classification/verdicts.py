@@ -5,10 +5,19 @@ from typing import Self
 
 import numpy as np
 
-from skyjury.classification.metrics import wilson
+from skyjury.classification.metrics import log_loss, wilson
 from skyjury.storable import storable
 
 UNCERTAIN = -1
+
+
+def able_voters(opinions: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The places of the voters whose held-out log loss is near the combination's.
+
+    A member that cannot see the pattern is never sure of anything, and would veto every verdict.
+    """
+    loss = np.array([log_loss(y, p, weight) for p in opinions.swapaxes(0, 1)])
+    return np.flatnonzero(loss <= 1.25 * loss[-1] + 0.01)
 
 
 @storable
@@ -16,19 +25,18 @@ UNCERTAIN = -1
 class VerdictRule:
     """The likeliest class, if every voter gives it that class's threshold or more.
 
-    Without `agreement` the combination decides alone. `one_sided` is the rule of Zhu, Fan and Cai: a voter
-    names the first class from its threshold up, and below it the likeliest other, however unsure it is; the
-    verdict is what all voters name.
+    `one_sided` is the rule of Zhu, Fan and Cai: a voter names the first class from its threshold up, and
+    below it the likeliest other, however unsure it is; the verdict is what all voters name.
     """
 
     thresholds: np.ndarray  # (classes,)
-    agreement: bool = True
+    voters: np.ndarray  # the places of those with a say
     one_sided: bool = False
 
     def decide(self, opinions: np.ndarray) -> np.ndarray:
         """A class number, or `UNCERTAIN`, for each row."""
         if self.one_sided:
-            voters = self._voters(opinions)
+            voters = opinions[:, self.voters]
             named = np.where(voters[..., 0] >= self.thresholds[0], 0, 1 + voters[..., 1:].argmax(axis=2))
             return np.where((named == named[:, :1]).all(axis=1), named[:, 0], UNCERTAIN)
         best, support = self._support(opinions)
@@ -55,9 +63,6 @@ class VerdictRule:
             thresholds[label] = support[rows][(low >= purity) & last_of_equals].min(initial=np.inf)
         return replace(self, thresholds=thresholds, one_sided=False)
 
-    def _voters(self, opinions: np.ndarray) -> np.ndarray:
-        return opinions if self.agreement else opinions[:, -1:]
-
     def _support(self, opinions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         best = opinions[:, -1].argmax(axis=1)
-        return best, self._voters(opinions)[np.arange(len(best)), :, best].min(axis=1)
+        return best, opinions[np.arange(len(best)), self.voters[:, None], best].min(axis=0)

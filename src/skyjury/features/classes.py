@@ -118,6 +118,6 @@ def _key(label: Any) -> str:
 
 def _no_class(where: str, values: int) -> InputError:
     return InputError(
-        f"{where} is no class: it has {values:,} different values, and the limit is {MAX_CLASSES} with several "
-        "rows each. Name another with --target, pick some with --classes, or use `skyjury fit regress`."
+        f"{where} is no class: it has {values:,} different values, and the limit is {MAX_CLASSES} with "
+        "several rows each. Name another with --target, pick some with --classes, or use `fit regress`."
     )

@@ -13,7 +13,7 @@ from skyjury.classification.jury import JuryClassifier
 from skyjury.classification.presets import PRESETS, build_jury
 from skyjury.classification.shares import estimate_shares
 from skyjury.classification.validation import Splits, cross_validate
-from skyjury.classification.verdicts import VerdictRule
+from skyjury.classification.verdicts import VerdictRule, able_voters
 from skyjury.errors import InputError
 from skyjury.features.classes import find_class_column
 from skyjury.features.guards import giveaways
@@ -45,8 +45,8 @@ class Classifier(TableModel):
     classes
         The classes to learn; other rows are not trained on.
     threshold, purity, agreement
-        A verdict needs the probability `threshold` (0.8) from every voter, or without `agreement` from the
-        combination alone. `purity` picks each class's threshold on held-out rows instead.
+        A verdict needs the probability `threshold` (0.8) from every able member, or without `agreement`
+        from the combination alone. `purity` picks each class's threshold on held-out rows instead.
     shares
         The classes' shares in the survey, if not as in training: `{class: share}`, or "estimate".
     trust_gaps
@@ -134,11 +134,7 @@ class Classifier(TableModel):
         if not hasattr(self, "_training"):
             raise InputError("Out-of-fold answers exist only straight after `fit`. Use --out-of-fold there.")
         rows, X, held = self._training.rows, self._training.X, self.jury_.held_out_
-        opinions = np.empty_like(held.opinions)
-        for k, jury in enumerate(held.juries):
-            asked = jury.opinions(X[held.fold == k])
-            opinions[held.fold == k] = asked[:, np.arange(opinions.shape[1]).clip(max=asked.shape[1] - 1)]
-        answers = self._answers(X, opinions)
+        answers = self._answers(X, self.jury_.out_of_fold(X))
         answers.columns["fold"] = Column(held.fold, "The fold that the row was held out with")
         table = Output([name for name in (rows.id, rows.target) if name], self.trained_).table(
             rows.table, answers
@@ -159,7 +155,7 @@ class Classifier(TableModel):
         executor: Executor | None = None,
     ) -> Evaluation:
         """Nested cross-validation: score the whole fit on outer `folds`, or on splits that hold out
-        `test_share`, drawn `repeats` times. The default is the preset's. It needs and changes no fitted state.
+        `test_share`, drawn `repeats` times; by default as the preset says. The model need not be fitted.
         """
         usual = Splits() if folds is not None or test_share is not None else PRESETS[self.preset].outer
         splits = Splits(folds or usual.folds, repeats or usual.repeats, test_share or usual.test_share)
@@ -216,8 +212,10 @@ class Classifier(TableModel):
         self.giveaways_ = giveaways(jury.held_out_.X, y, training.inputs.sources)
 
         thresholds = np.full(len(classes.labels), THRESHOLD)
-        rule = VerdictRule(thresholds, self.agreement, PRESETS[self.preset].one_sided)
-        self.decision_ = Decision.start(classes, rule, jury.held_out_.opinions, y, training.weight)
+        opinions, one_sided = jury.held_out_.opinions, PRESETS[self.preset].one_sided
+        voters = np.arange(opinions.shape[1]) if one_sided else able_voters(opinions, y, training.weight)
+        rule = VerdictRule(thresholds, voters if self.agreement else voters[-1:], one_sided)
+        self.decision_ = Decision.start(classes, jury.kept_names_, rule, opinions, y, training.weight)
         shares = self._shares(self.shares, training.catalog)
         self.decision_ = self.decision_.changed(self.threshold, self.purity, shares)
         self._training = training
@@ -233,16 +231,16 @@ class Classifier(TableModel):
 
     def _answer(self, table: pa.Table, votes: bool = False) -> Answers:
         """With `votes`, each member's probabilities too."""
-        X, voters = self.features_.transform(table), self.jury_.voters_
-        opinions = self.jury_.opinions(X) if len(X) else np.ones((0, len(voters) + 1, len(self.classes_)))
-        return self._answers(X, opinions, voters if votes else ())
+        X, voters = self.features_.transform(table), len(self.jury_.estimators_) + 1
+        opinions = self.jury_.opinions(X) if len(X) else np.ones((0, voters, len(self.classes_)))
+        return self._answers(X, opinions, votes)
 
-    def _answers(self, X: np.ndarray, opinions: np.ndarray, voters: Sequence[str] = ()) -> Answers:
+    def _answers(self, X: np.ndarray, opinions: np.ndarray, votes: bool = False) -> Answers:
         gaps = np.isnan(X)
         flagged = {Flag.MISSING: gaps.any(axis=1), Flag.NO_ANSWER: gaps.all(axis=1)}
         if self.domain_:
             flagged[Flag.OUTSIDE] = self.domain_.outside(X[:, : len(self.features_.numbers)])
-        return Answers(self.decision_.columns(opinions, flagged[Flag.NO_ANSWER], voters), flagged)
+        return Answers(self.decision_.columns(opinions, flagged[Flag.NO_ANSWER], votes), flagged)
 
     def _evaluate(self, rows: Labelled) -> tuple[Labelled, dict[str, Any], list[Section]]:
         rows = with_classes(rows, self.decision_.classes)

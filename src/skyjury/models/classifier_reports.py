@@ -90,14 +90,11 @@ def evaluation(
     bins: Bins | None,
 ) -> Report:
     y, opinions = decision.classes.codes(rows.table[rows.target]), adjust(jury.opinions(X), decision.ratio)
-    scored, needed = (
-        scoring.Scored(decision.classes.names, y, opinions, weights(rows)),
-        jury.final_estimator_.needed_,
-    )
-    votes = dict(zip(jury.voters_, opinions[:, :-1].swapaxes(0, 1), strict=True))
+    scored = scoring.Scored(decision.classes.names, y, opinions, weights(rows))
+    votes = dict(zip(jury.kept_names_, opinions[:, :-1].swapaxes(0, 1), strict=True))
     shares = jury.final_estimator_.weights_
     return _joined(
-        classify_fit.members(scored, votes, None if shares is None else shares[needed], "these rows"),
+        classify_fit.members(scored, votes, None if shares is None else shares[jury.kept_], "these rows"),
         *_answers(scored, decision, bins),
         scoring.disagreements(scored, decision.rule, rows.table[rows.id] if rows.id else None, rows.id),
         _importance(jury, inputs, X, y, scored.weight),

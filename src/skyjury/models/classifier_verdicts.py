@@ -1,6 +1,6 @@
 """The last step of a classifier, which can be redone without a new fit: class shares and verdicts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -22,6 +22,7 @@ KEPT_ROWS = 20_000  # held-out rows in the model file, from which another purity
 @dataclass(frozen=True)
 class Decision:
     classes: Classes
+    members: list[str]
     rule: VerdictRule
     training_shares: np.ndarray
     shares: np.ndarray  # that the answers assume
@@ -30,12 +31,18 @@ class Decision:
 
     @classmethod
     def start(
-        cls, classes: Classes, rule: VerdictRule, opinions: np.ndarray, y: np.ndarray, weight: np.ndarray
+        cls,
+        classes: Classes,
+        members: list[str],
+        rule: VerdictRule,
+        opinions: np.ndarray,
+        y: np.ndarray,
+        weight: np.ndarray,
     ) -> Self:
         shares = np.bincount(y, weight) / weight.sum()
         kept, weight = thin_classes(y, weight, KEPT_ROWS, np.random.default_rng(0))
         held_out = {"opinions": opinions[kept].astype("f4"), "y": y[kept], "weight": weight[kept]}
-        return cls(classes, rule, shares, shares, None, held_out)
+        return cls(classes, members, rule, shares, shares, None, held_out)
 
     @property
     def ratio(self) -> np.ndarray:
@@ -52,10 +59,8 @@ class Decision:
         rule = self.rule.for_purity(purity, adjust(opinions, new.ratio), y, weight * new.ratio[y])
         return replace(new, rule=rule, purity=purity)
 
-    def columns(
-        self, opinions: np.ndarray, unanswered: np.ndarray, voters: Sequence[str]
-    ) -> dict[str, Column]:
-        """The output columns, from opinions that assume the training shares; also those of any `voters`."""
+    def columns(self, opinions: np.ndarray, unanswered: np.ndarray, votes: bool) -> dict[str, Column]:
+        """The output columns, from opinions for the training shares; with `votes`, each member's too."""
         opinions, names = adjust(opinions, self.ratio), self.classes.names
         p = np.where(unanswered[:, None, None], np.nan, opinions)
         verdict = np.where(unanswered, UNCERTAIN, self.rule.decide(opinions))
@@ -66,22 +71,21 @@ class Decision:
             "verdict": Column(pa.array([*names, "uncertain"]).take(verdict % (len(names) + 1)), str(self)),
             **{
                 f"{voter}_p_{name}": Column(p[:, m, c], f"Probability of {name} by the member {voter}")
-                for m, voter in enumerate(voters)
+                for m, voter in enumerate(self.members if votes else [])
                 for c, name in enumerate(names)
             },
         }
 
     def __str__(self) -> str:
         rule, names = self.rule, self.classes.names
+        voters = ", ".join(self.members[m] for m in rule.voters[:-1])
+        voters = f"each of {voters} and the combination" if voters else "the combination"
         if rule.one_sided:
-            side = f"{names[0]} from P({names[0]}) = {rule.thresholds[0]:g} up, and another class below"
-            return f"A verdict is {side}" + (
-                ", if all members and their vote agree." if rule.agreement else "."
-            )
+            side = f"{names[0]} from a probability of {rule.thresholds[0]:g} up, and another class below"
+            return f"A verdict must come from {voters}, where a voter says {side}."
         levels = [f"{t:.3g} for {name}" for name, t in zip(names, rule.thresholds, strict=True) if t <= 1]
-        level = f"{rule.thresholds[0]:g}" if self.purity is None else ", ".join(levels) or "1"
-        voters = "each member with a say and from their combination" if rule.agreement else "the combination"
-        return f"A verdict needs a probability of {level} from {voters}."
+        level = f"{rule.thresholds[0]:g}" if self.purity is None else ", ".join(levels)
+        return f"A verdict needs a probability of {level} from {voters}." if level else "No verdict is given."
 
 
 def check_levels(threshold: float | None, purity: float | None) -> None:

@@ -1,4 +1,4 @@
-"""How good a classifier's answers are. Each function returns plain JSON scores, and sections that show them."""
+"""How good a classifier's answers are, as plain JSON scores and as sections that show them."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -111,9 +111,7 @@ def verdicts(scored: Scored, rule: VerdictRule, wording: str, purity: float | No
     ]
     if unreached := [name for name, t in zip(names, rule.thresholds, strict=True) if t > 1]:
         blocks.append(
-            Caution(
-                f"No threshold reaches a purity of {purity} for {', '.join(unreached)}: no such verdict is given."
-            )
+            Caution(f"No threshold gives {', '.join(unreached)} a purity of {purity}: no such verdict.")
         )
     sweep = {threshold: outcome(rule.at(threshold)) for threshold in SWEEP}
     table = Tabulation(

@@ -26,8 +26,8 @@ def guards(
     betraying = {sources[j]: j for j in np.flatnonzero(gaps.guarded if hidden else gaps.betrays)}
     if betraying:
         blocks.append(
-            "Gaps are uneven in these columns. Values were hidden at random until every class had the highest "
-            "rate, so a gap is no evidence of class, and the scores below are measured that way."
+            "Gaps are uneven in these columns. Values were hidden at random until every class had the "
+            "highest rate, so a gap is no evidence of class, and the scores below are measured that way."
             if hidden
             else Caution(
                 "Gaps in these columns betray the class, and this fit lets them. The scores below hold only "
@@ -83,7 +83,7 @@ def members(
 def tuning(jury: Any, sources: Sequence[str]) -> Report:
     """What each tuned member chose."""
     rows = []
-    for name, member in zip(jury.voters_, jury.estimators_, strict=True):
+    for name, member in zip(jury.kept_names_, jury.estimators_, strict=True):
         if isinstance(member, TunedClassifier):
             if not isinstance(member.space_, Subset):
                 space = f"{len(member.space_.axes)} principal components"
