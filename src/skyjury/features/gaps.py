@@ -26,11 +26,11 @@ _NATURAL_ZERO = r"range|sd|std|var|count|n|num|frac\w*|ts\d*|sig\w*|curve?|ln|fl
 def among(values: np.ndarray, markers: Sequence[float]) -> np.ndarray:
     """Where values equal a marker, to float32 rounding: a file's -99.99 is rarely the double -99.99."""
     found = np.zeros(values.shape, bool)
+    low, high = np.fmin.reduce(values, None, initial=np.inf), np.fmax.reduce(values, None, initial=-np.inf)
     with np.errstate(over="ignore"):
-        for marker in markers:
-            found |= values == marker
-            if (single := float(np.float32(marker))) != marker:
-                found |= values == single
+        for marker in {*markers, *np.array(markers, np.float32).tolist()}:
+            if low <= marker <= high:
+                found |= values == marker
     return found
 
 
