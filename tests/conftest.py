@@ -14,3 +14,11 @@ def data():
     if not os.environ.get("SKYJURY_DATA"):
         pytest.skip("SKYJURY_DATA is not set")
     return Path(os.environ["SKYJURY_DATA"])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Prepared spectra go to a temporary folder, never to the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SKYJURY_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -1,7 +1,6 @@
-"""Scores of redshift estimates and densities. `weight` is optional everywhere; docs/definitions.md has the formulas."""
+"""Scores of redshift estimates and densities. docs/definitions.md has the formulas."""
 
-from dataclasses import dataclass, fields
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,8 +50,7 @@ def point_scores(
     return scores | {"outliers_rail": mean_and_error(rail_rule, weight)[0]}
 
 
-@dataclass
-class RowScores:
+class RowScores(NamedTuple):
     """Each row's part in the scores of the densities."""
 
     cde_loss: np.ndarray
@@ -61,20 +59,16 @@ class RowScores:
     pit: np.ndarray
 
     @classmethod
-    def of(cls, density: np.ndarray, grid: np.ndarray, z: np.ndarray) -> Self:
+    def of(cls, density: np.ndarray, grid: np.ndarray, z: np.ndarray) -> "RowScores":
         at_truth, cdf = density_at(density, grid, z), cumulate(np, density, grid)
         step = ((grid - z[:, None].astype(np.float32)) / (grid[1] - grid[0]) + 0.5).clip(0, 1)
         beyond = np.abs(z - z.clip(grid[0], grid[-1]))
         return cls(
-            cde_loss=integrate(np, density * density, grid) - 2 * at_truth,
+            cde_loss=cde_losses(density, grid, z),
             log_score=-np.log(at_truth + LEAST_DENSITY),
             crps=integrate(np, cdf * cdf + step * (1 - 2 * cdf), grid) + beyond,
             pit=cdf_at(np, density, cdf, grid, z[:, None])[:, 0],
         )
-
-    @classmethod
-    def join(cls, parts: list[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)))
 
     def means(self, weight: np.ndarray | None = None, groups: np.ndarray | None = None) -> dict[str, float]:
         """CDE loss, log score, CRPS, coverage and PIT outliers with their errors, and the PIT's KS distance."""
@@ -87,9 +81,11 @@ class RowScores:
 
 def cde_loss(density: np.ndarray, grid: np.ndarray, z: np.ndarray, weight: np.ndarray | None = None) -> float:
     """mean(integral of f^2) - 2 mean f(z): the integrated squared error less a constant. Lower is better."""
-    return float(
-        np.average(integrate(np, density**2, grid) - 2 * density_at(density, grid, z), weights=weight)
-    )
+    return float(np.average(cde_losses(density, grid, z), weights=weight))
+
+
+def cde_losses(density: np.ndarray, grid: np.ndarray, z: np.ndarray) -> np.ndarray:
+    return integrate(np, density * density, grid) - 2 * density_at(density, grid, z)
 
 
 def pit_ks(pit: np.ndarray, weight: np.ndarray | None = None) -> float:

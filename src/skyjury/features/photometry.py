@@ -20,6 +20,10 @@ from skyjury.storable import storable
 MAX_BANDS = 500
 
 
+class NoBands(InputError):
+    """No column was recognised as a magnitude or a flux."""
+
+
 @storable
 @dataclass
 class Photometry:
@@ -202,7 +206,7 @@ def _choose_kind(
     kinds = find_kinds(table.drop_columns(list(excluded)), allowed)
     if not kinds:
         shown = [name for name in names if name in allowed]
-        raise InputError(
+        raise NoBands(
             f"No magnitudes or fluxes were recognised among {', '.join(shown[:40])}"
             f"{', ...' if len(shown) > 40 else ''}. List them from blue to red with "
             "--bands COLUMN:ERROR,COLUMN:ERROR (the errors are optional)."

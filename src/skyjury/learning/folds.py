@@ -49,24 +49,29 @@ def fit_rows(
     rows: Any = slice(None),
     sample_weight: np.ndarray | None = None,
     groups: np.ndarray | None = None,
+    **per_row: np.ndarray | None,
 ) -> Any:
     """Fit an estimator, in place, on some rows.
 
-    Groups reach an estimator whose `fit` takes them. One that takes no weights gets a sample of the rows
-    drawn in proportion to them.
+    Groups and other `per_row` arrays reach an estimator whose `fit` takes them. One that takes no weights
+    gets a sample of the rows drawn in proportion to them.
     """
-    X, y, sample_weight, groups = X[rows], y[rows], take(sample_weight, rows), take(groups, rows)
     name, last = estimator.steps[-1] if isinstance(estimator, Pipeline) else ("", estimator)
-    options = {}
-    if sample_weight is not None:
-        if has_fit_parameter(last, "sample_weight"):
-            options["sample_weight"] = sample_weight
-        else:
-            drawn = resample(sample_weight, np.count_nonzero(sample_weight), np.random.default_rng(0))
-            X, y, groups = X[drawn], y[drawn], take(groups, drawn)
-    if groups is not None and has_fit_parameter(last, "groups"):
-        options["groups"] = groups
-    return estimator.fit(X, y, **{f"{name}__{key}" if name else key: v for key, v in options.items()})
+    options = accepted(last, per_row | {"sample_weight": sample_weight, "groups": groups})
+    if sample_weight is not None and "sample_weight" not in options:
+        weight = sample_weight[rows]
+        rows = np.arange(len(X))[rows][resample(weight, np.count_nonzero(weight), np.random.default_rng(0))]
+    options = {f"{name}__{key}" if name else key: values[rows] for key, values in options.items()}
+    return estimator.fit(X[rows], y[rows], **options)
+
+
+def accepted(estimator: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """The options that are given and that the estimator's `fit` takes."""
+    return {
+        key: value
+        for key, value in options.items()
+        if value is not None and has_fit_parameter(estimator, key)
+    }
 
 
 def resample(weight: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
@@ -85,6 +90,7 @@ def cross_fit(
     sample_weight: np.ndarray | None = None,
     groups: np.ndarray | None = None,
     executor: Executor | None = None,
+    **per_row: np.ndarray | None,
 ) -> list[list[Any]]:
     """Fit a clone of each estimator without each fold: `result[i][k]` is estimator i, blind to fold k.
 
@@ -92,7 +98,7 @@ def cross_fit(
     """
     count = fold.max() + 1
     tasks = [
-        partial(fit_rows, clone(estimator), X, y, fold != k, sample_weight, groups)
+        partial(fit_rows, clone(estimator), X, y, fold != k, sample_weight, groups, **per_row)
         for estimator in estimators
         for k in range(count)
     ]

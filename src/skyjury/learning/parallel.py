@@ -3,8 +3,12 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
+from functools import cache
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 
@@ -35,5 +39,16 @@ def run_all(tasks: Sequence[Callable[[], T]], executor: Executor | None = None) 
     threads = min(cores(), len(tasks))
     if threads <= 1:
         return [task() for task in tasks]
-    with ThreadPoolExecutor(threads, initializer=_SHARE.set, initargs=(cores() // threads,)) as pool:
+    share = cores() // threads
+    with blas_threads(share), ThreadPoolExecutor(threads, initializer=_SHARE.set, initargs=(share,)) as pool:
         return list(pool.map(lambda task: task(), tasks))
+
+
+def blas_threads(most: int) -> AbstractContextManager[object]:
+    """Hold matrix products to `most` threads. Idle BLAS threads spin, and starve all others of the cores."""
+    return _controller().limit(limits=most, user_api="blas")
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()

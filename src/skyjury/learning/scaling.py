@@ -17,7 +17,7 @@ def thin(X: np.ndarray, most: int = SAMPLE) -> np.ndarray:
 def centre_and_scale(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's median and a robust standard deviation that is never zero. NaN is ignored."""
     X = np.where(np.isnan(X).all(axis=0), 0, thin(X)).astype(np.float64)
-    low, centre, high = np.nanpercentile(X, [16, 50, 84], axis=0)
+    low, centre, high = np.nanpercentile(X, [16, 50, 84], axis=0) if X.size else np.empty((3, 0))
     scale = np.where(high > low, (high - low) / 2, np.nanmax(X, axis=0) - np.nanmin(X, axis=0))
     return centre, np.where(scale > 0, scale, 1)
 

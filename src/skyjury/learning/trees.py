@@ -21,7 +21,9 @@ def fit_booster(
     data = xgboost.QuantileDMatrix(
         X, y, weight=sample_weight, max_bin=settings["max_bin"], nthread=settings["nthread"]
     )
-    return xgboost.train(settings, data, rounds)
+    booster = xgboost.train(settings, data, rounds)
+    booster.set_param("nthread", 0)  # it may predict with a larger share of the cores than it was fitted with
+    return booster
 
 
 def predict_booster(booster: "Booster", X: np.ndarray, **options: Any) -> np.ndarray:

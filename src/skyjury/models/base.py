@@ -10,6 +10,7 @@ from concurrent.futures import Executor
 from contextlib import AbstractContextManager
 from functools import partial
 from importlib.metadata import version
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -25,6 +26,7 @@ from skyjury.io.columns import find_column, name_key
 from skyjury.io.frames import like
 from skyjury.io.labels import join_labels
 from skyjury.io.writers import open_writer
+from skyjury.learning.parallel import blas_threads
 from skyjury.models import archive
 from skyjury.models.labelled import Labelled
 from skyjury.models.output import Answers, Output
@@ -262,9 +264,17 @@ class TableModel(ABC):
         optional = [name for name in [*self.trained_.ties, *self._optional_inputs()] if _has(names, name)]
         columns = list(dict.fromkeys([*self.inputs_, *output.carried, *optional]))
         batches = catalog.batches(columns, rows=self._batch_rows(options))
-        return stream(
-            batches, lambda batch: output.table(batch, self._answer(batch, **options)), write, progress
-        )
+        first = next(batches)
+        self._check(first, catalog.name)
+
+        def answer(batch: pa.Table) -> pa.Table:
+            return output.table(batch, self._answer(batch, **options))
+
+        with blas_threads(1):  # the blocks of a batch share the cores; their small products cannot
+            return stream(chain([first], batches), answer, write, progress)
+
+    def _check(self, table: pa.Table, source: str) -> None:  # noqa: B027
+        """Refuse a catalogue whose first rows show that its columns do not hold what training saw."""
 
     def _optional_inputs(self) -> list[str]:
         """Columns that `_answer` uses if the catalogue has them."""

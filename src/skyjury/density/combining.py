@@ -1,0 +1,128 @@
+"""Weights, calibration and point estimate, learnt from held-out rows and cross-validated in their turn."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skyjury.density.blend import Blend
+from skyjury.density.calibration import Calibration
+from skyjury.density.held_out import HeldOut, point_names
+from skyjury.density.metrics import mean_and_error
+from skyjury.density.points import COMBINERS, PointStack, best_estimate
+from skyjury.density.scored import Scored
+from skyjury.density.weights import Weights
+
+FEWEST_FOR_A_GATE = 200
+
+
+class Combiner(NamedTuple):
+    weights: Weights
+    calibration: Calibration | None
+    stacks: dict[str, PointStack]  # by method, the least risk first; empty unless asked for
+
+
+@dataclass
+class Validation:
+    """The combiner to use, and the evidence for it. Every score comes from rows that nothing was fitted on."""
+
+    combiner: Combiner
+    kind: str  # of its weights
+    z_phot: str  # a summary's name, or such as "lasso stack"
+    scored: Scored
+    blind: list[tuple[np.ndarray, Blend]]  # numbers of scored rows, and the blend that did not see them
+    combiner_losses: dict[str, np.ndarray]  # each row's CDE loss under each kind of weights, uncalibrated
+    points: dict[str, np.ndarray]  # with a point stack: each member's estimates, then each stack's
+    rows: np.ndarray = field(init=False)  # where the scored rows stand in the training data
+
+
+@dataclass
+class Combining:
+    """The settings of `DensityStack` that concern its combiner."""
+
+    kind: str
+    calibrate: bool
+    calibrate_along: int | None
+    z_phot: str
+    seed: int
+
+    def validate(
+        self, held: HeldOut, part: np.ndarray, fits: list[dict[str, Any]], mixed: list[str], grid: np.ndarray
+    ) -> Validation:
+        """Score each `part` of the rows with a combiner learnt from the others. Part -1 is never scored;
+        if there is one, the scored rows are a test set that even the final combiner does not see.
+        """
+        kinds = {"mean", "weighted", "gated" if self.kind == "auto" else self.kind}
+        if self.kind == "auto" and (len(mixed) == 1 or len(part) < FEWEST_FOR_A_GATE):
+            kinds.remove("gated")
+        tested = (part < 0).any()
+        learning = {p: held[part != p] for p in np.unique(part[part >= 0])}
+        weights = {p: {kind: _weights(rows, kind) for kind in sorted(kinds)} for p, rows in learning.items()}
+        rows, part = held[part >= 0], part[part >= 0]
+        losses = {kind: np.empty(len(part)) for kind in sorted(kinds)}
+        for p in learning:
+            own = rows[part == p]
+            for kind, loss in losses.items():
+                loss[part == p] = weights[p][kind].losses(own.B, own.b, own.X)
+        kind = self._winner(losses, rows) if self.kind == "auto" else self.kind
+        combiners = {p: self._combiner(learning[p], weights[p][kind]) for p in learning}
+        final = combiners[0] if tested else self._combiner(held, _weights(held, kind))
+
+        points = {
+            f"{name} {point}": z
+            for (name, point), z in zip(point_names(fits[0]), rows.points.T, strict=False)
+        }
+        pieces: list[Any] = []
+        for k, p in sorted(set(zip(rows.fold, part, strict=True))):
+            at, combiner = np.flatnonzero((rows.fold == k) & (part == p)), combiners[p]
+            stacked = [stack.predict(rows.points[at]) for stack in combiner.stacks.values()]
+            for method, z in zip(combiner.stacks, stacked, strict=True):
+                points.setdefault(f"{method} stack", np.empty(len(part)))[at] = z
+            blend = Blend([fits[k][name] for name in mixed], grid, combiner.weights, combiner.calibration)
+            pieces.append((at, blend, stacked[0] if stacked else "z_mode"))
+        scored = Scored.of(pieces, rows.X, rows.z, rows.weight, rows.groups)
+        scored.member_losses = {name: rows.B[:, k, k] - 2 * rows.b[:, k] for k, name in enumerate(mixed)}
+        z_phot = f"{next(iter(final.stacks))} stack" if final.stacks else self._choose_estimate(scored, part)
+        return Validation(final, kind, z_phot, scored, [piece[:2] for piece in pieces], losses, points)
+
+    def _winner(self, losses: dict[str, np.ndarray], rows: HeldOut) -> str:
+        if "gated" not in losses:
+            return "weighted"
+        gain, error = mean_and_error(losses["weighted"] - losses["gated"], rows.weight, rows.groups)
+        return "gated" if gain > 2 * error else "weighted"
+
+    def _combiner(self, held: HeldOut, weights: Weights) -> Combiner:
+        calibration = None
+        if self.calibrate:
+            pit = np.sum(weights.at(held.X) * held.pit, axis=1)
+            calibration = Calibration.learn(pit, held.X, self.calibrate_along, held.weight, held.groups)
+        stacks = [
+            PointStack(method, random_state=self.seed).fit(held.points, held.z, held.weight, held.groups)
+            for method in (COMBINERS if self.z_phot == "stack" else ())
+        ]
+        return Combiner(weights, calibration, {s.method: s for s in sorted(stacks, key=lambda s: s.risk_)})
+
+    def _choose_estimate(self, scored: Scored, part: np.ndarray) -> str:
+        """The summary to use. Each part's own `z_phot` becomes the one that the other parts would choose."""
+
+        def choose(rows: np.ndarray) -> str:
+            if self.z_phot != "auto":
+                return self.z_phot
+            rows = rows if rows.any() else ~rows
+            return best_estimate(
+                {k: v[rows] for k, v in scored.answers.items()}, scored.z[rows], scored.weight[rows]
+            )
+
+        for p in np.unique(part):
+            scored.answers["z_phot"][part == p] = scored.answers[choose(part != p)][part == p]
+        return choose(part >= 0)
+
+
+def _weights(held: HeldOut, kind: str) -> Weights:
+    if kind == "gated":
+        return Weights.gated(held.B, held.b, held.weight, held.X)
+    if kind == "weighted":
+        return Weights.constant(held.B, held.b, held.weight)
+    if kind == "mean":
+        return Weights(np.ones(held.b.shape[1]))
+    raise ValueError(f"There is no combiner {kind!r}. Choose from auto, weighted, gated and mean.")

@@ -1,0 +1,123 @@
+"""FlexCode: a density as a series whose coefficients are regressions (Izbicki and Lee 2017)."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.utils import check_random_state, get_tags
+
+from skyjury.density.base import DensityEstimator
+from skyjury.density.grid import normalise
+from skyjury.density.metrics import cde_loss
+from skyjury.density.regressors import REGRESSORS
+from skyjury.learning.folds import assign_folds, fit_rows
+from skyjury.learning.scaling import thin
+from skyjury.storable import storable
+
+LEVELS = (0.0, 0.02, 0.05, 0.1, 0.2)  # bumps below this share of the peak are removed
+POWERS = (0.8, 1.0, 1.25, 1.5, 1.8, 2.2)
+
+
+@storable
+class FlexCode(DensityEstimator):
+    """f(z | x) = sum_j b_j(x) phi_j(z) in an orthonormal basis, where b_j is the regression of phi_j(z) on x.
+
+    Held-out rows tune the regressor, and then choose by CDE loss the number of terms (`terms_`), the level
+    below which bumps are cut away (`level_`) and a sharpening power (`power_`).
+
+    Parameters
+    ----------
+    regressor
+        "xgboost", "forest", "lasso" or "knn" for the fast paths, or any scikit-learn regressor.
+    basis, max_terms
+        "cosine" or "fourier", and the most terms beside the constant.
+    tuning_share
+        The share of the rows that is held out for tuning.
+    colours
+        How many leading features are colours of neighbouring bands. Trees then also get the sums and
+        differences of neighbouring colours, along which they could not split otherwise.
+    """
+
+    def __init__(
+        self,
+        regressor: Any = "xgboost",
+        *,
+        basis: str = "cosine",
+        max_terms: int = 64,
+        tuning_share: float = 0.1,
+        colours: int = 0,
+        z_max: float | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.regressor, self.basis, self.max_terms = regressor, basis, max_terms
+        self.tuning_share, self.colours = tuning_share, colours
+        self.z_max, self.random_state = z_max, random_state
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, score_weight: Any = None
+    ) -> Self:
+        """`score_weight`, if given, replaces `sample_weight` on the rows that are held out for tuning."""
+        X, z, weight, groups, score_weight = self._prepare(X, y, sample_weight, groups, score_weight)
+        seed = check_random_state(self.random_state).randint(2**31)
+        folds = assign_folds(len(X), round(1 / self.tuning_share), seed=seed, groups=groups)
+        tuning, fitting = np.flatnonzero(folds == 0), (folds > 0) | (folds.max() == 0)
+        tuning_weight = weight if score_weight is None else score_weight
+        X, Y = self._widen(X), self._terms(z, self.max_terms)
+        if isinstance(self.regressor, str):
+            self.regressor_ = REGRESSORS[self.regressor](seed).fit(X[fitting], Y[fitting], weight[fitting])
+            self.regressor_.tune(X[tuning], Y[tuning], tuning_weight[tuning])
+        else:
+            own = clone(self.regressor)
+            own = own if get_tags(own).target_tags.multi_output else MultiOutputRegressor(own)
+            self.regressor_ = fit_rows(own, X, Y, fitting, None if sample_weight is None else weight)
+        tuning = thin(tuning, 4000)
+        self._choose_shape(self.regressor_.predict(X[tuning]), z[tuning], tuning_weight[tuning])
+        return self
+
+    def _choose_shape(self, coefficients: np.ndarray, z: np.ndarray, weight: np.ndarray) -> None:
+        def loss(terms: int, level: float, power: float) -> float:
+            arrays = (self._series(self.grid_, terms), level, power)
+            density = self.density(np, arrays, coefficients[:, :terms].astype(np.float32), self.grid_)
+            return cde_loss(normalise(np, density, self.grid_), self.grid_, z, weight)
+
+        counts = sorted(
+            {-(-self.max_terms * sixteenths // 16) for sixteenths in (1, 2, 3, 4, 6, 8, 10, 12, 14, 16)}
+        )
+        self.terms_ = min(counts, key=lambda terms: loss(terms, 0.0, 1.0))
+        self.power_ = min(POWERS, key=lambda power: loss(self.terms_, 0.0, power))
+        self.level_ = min(LEVELS, key=lambda level: loss(self.terms_, level, self.power_))
+
+    def _terms(self, z: np.ndarray, count: int) -> np.ndarray:
+        """(len(z), count): the basis after its constant, orthonormal over the grid taken as 0 to 1."""
+        if self.basis not in ("cosine", "fourier"):
+            raise ValueError(f"The basis must be 'cosine' or 'fourier', not {self.basis!r}.")
+        j, place = np.arange(1, count + 1), (z[:, None] - self.grid_[0]) / (self.grid_[-1] - self.grid_[0])
+        angle = (
+            np.pi * j * place if self.basis == "cosine" else np.pi * (2 * ((j + 1) // 2) * place - j % 2 / 2)
+        )
+        return np.cos(angle.astype(np.float32)) * np.float32(np.sqrt(2))
+
+    def _series(self, grid: np.ndarray, count: int) -> np.ndarray:
+        """(1 + count, points). The series repeats beyond the fitted range, so there it is set to zero."""
+        inside = (grid >= self.grid_[0]) & (grid <= self.grid_[-1])
+        return np.vstack([inside, self._terms(grid, count).T * inside])
+
+    def _widen(self, X: np.ndarray) -> np.ndarray:
+        if self.colours < 2 or self.regressor not in ("xgboost", "forest"):
+            return X
+        bluer, redder = X[:, : self.colours - 1], X[:, 1 : self.colours]
+        return np.hstack([X, bluer + redder, bluer - redder])
+
+    def encode(self, X: np.ndarray, grid: np.ndarray) -> np.ndarray:
+        return np.asarray(self.regressor_.predict(self._widen(X))[:, : self.terms_], np.float32)
+
+    def arrays(self, grid: np.ndarray) -> Any:
+        return self._series(grid, self.terms_), np.float32(self.level_), np.float32(self.power_)
+
+    @staticmethod
+    def density(xp: Any, arrays: Any, code: Any, grid: Any) -> Any:
+        basis, level, power = arrays
+        series = basis[0] + code @ basis[1:]
+        above = series - level * xp.max(series, axis=1, keepdims=True)
+        return xp.exp(power * xp.log(xp.maximum(above, 1e-12)))

@@ -1,0 +1,78 @@
+"""Point estimates: choosing one of a density's, or stacking the members' (Musetti and Izbicki 2020, 2.3)."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+from skyjury.density.metrics import point_scores
+from skyjury.density.regressors import REGRESSORS
+from skyjury.learning.folds import assign_folds
+from skyjury.storable import storable
+
+ESTIMATES = ("z_peak", "z_median", "z_mode", "z_mean")
+COMBINERS = ("lasso", "xgboost", "forest", "knn", "median", "mean")
+LEAST_IMPORTANCE = 0.005
+
+
+def best_estimate(answers: dict[str, np.ndarray], z: np.ndarray, weight: np.ndarray) -> str:
+    """The one of `ESTIMATES` with the least product of scatter and outlier rate."""
+
+    def cost(name: str) -> float:
+        scores = point_scores(answers[name], z, weight)
+        return scores["nmad"] * (scores["outliers"] + 0.02)  # the offset keeps a few outliers from deciding
+
+    return min(ESTIMATES, key=cost)
+
+
+@storable
+class PointStack(RegressorMixin, BaseEstimator):
+    """One redshift from several estimates of it, the columns of `X`.
+
+    `method` is "mean" or "median", or a regressor: "lasso", "xgboost", "forest" or "knn". A sixth of the rows
+    is held out to tune it, and gives `risk_`, the mean squared error. `importances_` holds the lasso's
+    coefficients or the trees' shares of the gain. Columns with next to none are dropped: `used_` lists the
+    others, and `combine` needs only those.
+    """
+
+    def __init__(self, method: str = "lasso", *, random_state: Any = 0) -> None:
+        self.method, self.random_state = method, random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        X, z = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
+        weight = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+        seed = check_random_state(self.random_state).randint(2**31)
+        rows = np.flatnonzero(weight)
+        fold = assign_folds(len(rows), 6, seed=seed, groups=None if groups is None else groups[rows])
+        tuning, fitting = rows[fold == 0], rows[(fold > 0) | (fold.max() == 0)]
+        weight, Z = weight / weight[rows].mean(), z[:, None].astype(np.float64)
+
+        def learn() -> Any:
+            x = X[:, self.used_]
+            regressor = REGRESSORS[self.method](seed).fit(x[fitting], Z[fitting], weight[fitting])
+            regressor.tune(x[tuning], Z[tuning], weight[tuning])
+            return regressor
+
+        self.used_, self.regressor_, self.importances_ = np.arange(X.shape[1]), None, None
+        if self.method not in ("mean", "median"):
+            self.regressor_ = learn()
+            self.importances_ = self.regressor_.importances()
+        if self.importances_ is not None:
+            useful = np.abs(self.importances_) >= LEAST_IMPORTANCE * np.abs(self.importances_).sum()
+            if not useful.all():
+                self.used_ = np.flatnonzero(useful)
+                self.regressor_ = learn()
+        errors = self.combine(X[tuning][:, self.used_]) - z[tuning]
+        self.risk_ = float(np.average(errors**2, weights=weight[tuning]))
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.combine(validate_data(self, X, reset=False, dtype=np.float64)[:, self.used_])
+
+    def combine(self, used: np.ndarray) -> np.ndarray:
+        if self.regressor_ is None:
+            return np.mean(used, axis=1) if self.method == "mean" else np.median(used, axis=1)
+        return self.regressor_.predict(used)[:, 0].astype(np.float64)

@@ -1,0 +1,81 @@
+"""The members' weights: constant (Musetti and Izbicki 2020, eq. 2.1), or varying with the features.
+
+Row i adds a'B_i a - 2a'b_i to the CDE loss, where B_i holds the integrals of f_k f_l and b_i the members'
+densities at the true redshift. So no density is needed again once these are known.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from skyjury.learning.network import log_softmax
+from skyjury.learning.scaling import SoftScaler
+from skyjury.learning.simplex import NEGLIGIBLE, quadratic_weights
+from skyjury.storable import storable
+
+MOST_PAIRED = 16  # features whose products the gate sees
+
+
+@storable
+@dataclass
+class Weights:
+    """Constant `shares`, or with a gate, softmax(log shares + a quadratic in the features)."""
+
+    shares: np.ndarray
+    scaler: SoftScaler | None = None
+    gate: np.ndarray | None = None  # (monomials, members)
+
+    @classmethod
+    def constant(cls, B: np.ndarray, b: np.ndarray, weight: np.ndarray) -> Self:
+        return cls(
+            quadratic_weights(np.average(B, axis=0, weights=weight), np.average(b, axis=0, weights=weight))
+        )
+
+    @classmethod
+    def gated(cls, B: np.ndarray, b: np.ndarray, weight: np.ndarray, X: np.ndarray) -> Self:
+        """A Gaussian prior on the gate's coefficients shrinks it toward the constant weights."""
+        from scipy.optimize import minimize
+
+        shares, scaler = cls.constant(B, b, weight).shares + 0.02, SoftScaler(whiten=False).fit(X)
+        monomials = _monomials(scaler.transform(X))
+        # In units of the typical loss, each row counts about as one term of a log likelihood does.
+        scale = (weight / weight.mean() / np.average(b.max(axis=1) + 1e-9, weights=weight))[:, None]
+
+        def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+            logits = monomials @ flat.reshape(-1, len(shares)).astype(np.float32)
+            a = np.exp(log_softmax(np, np.log(shares) + logits))
+            mixed = np.einsum("ikl,il->ik", B, a)
+            slope = 2 * scale * (mixed - b)
+            slope = a * (slope - np.sum(a * slope, axis=1, keepdims=True))
+            gradient = (monomials.T @ slope.astype(np.float32)).ravel()
+            return np.sum(scale * a * (mixed - 2 * b)) + flat @ flat, gradient + 2 * flat
+
+        start = np.zeros(monomials.shape[1] * len(shares))
+        found = minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 25}).x
+        return cls(shares, scaler, found.reshape(-1, len(shares)).astype(np.float32))
+
+    def at(self, X: np.ndarray) -> np.ndarray:
+        """float32 weights (rows, members)."""
+        if self.scaler is None:
+            return np.tile((self.shares / self.shares.sum()).astype(np.float32), (len(X), 1))
+        logits = np.log(self.shares, dtype=np.float32) + _monomials(self.scaler.transform(X)) @ self.gate
+        return np.exp(log_softmax(np, logits))
+
+    def losses(self, B: np.ndarray, b: np.ndarray, X: np.ndarray) -> np.ndarray:
+        """Each row's CDE loss."""
+        a = self.at(X)
+        return np.sum(a * (np.einsum("ikl,il->ik", B, a) - 2 * b), axis=1)
+
+    def pruned(self, X: np.ndarray) -> tuple[Self, np.ndarray]:
+        """Without the members that have next to no weight on the rows `X`, and the numbers of the others."""
+        kept = np.flatnonzero(self.at(X).mean(axis=0) >= 0.99 * NEGLIGIBLE)
+        return replace(
+            self, shares=self.shares[kept], gate=None if self.gate is None else self.gate[:, kept]
+        ), kept
+
+
+def _monomials(x: np.ndarray) -> np.ndarray:
+    first, second = np.triu_indices(min(x.shape[1], MOST_PAIRED))
+    columns = np.ascontiguousarray(x.T)
+    return np.vstack([np.ones((1, len(x)), x.dtype), columns, 0.3 * columns[first] * columns[second]]).T

@@ -1,0 +1,200 @@
+"""What the redshift estimators see of a galaxy: colours, a magnitude, errors, other columns, and its gaps."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from skyjury.features.columns import ColumnFeatures
+from skyjury.features.photometry import Photometry
+from skyjury.learning.scaling import SoftScaler, thin
+from skyjury.storable import storable
+
+LARGEST_NOISE = 0.3  # magnitudes
+RARE_GAP = 0.02  # the members cannot learn a gap that fewer of their rows have
+
+
+class Observed(NamedTuple):
+    """Rows as they were measured, with NaN for every gap."""
+
+    magnitude: np.ndarray  # (rows, bands)
+    error: np.ndarray
+    undetected: np.ndarray
+    extra: np.ndarray  # (rows, other features)
+
+    def take(self, rows: np.ndarray) -> "Observed":
+        return Observed(*(values[rows] for values in self))
+
+    @property
+    def gaps(self) -> np.ndarray:
+        """(rows, bands + other features)."""
+        return np.isnan(np.hstack([self.magnitude, self.extra]))
+
+    @property
+    def blank(self) -> np.ndarray:
+        """The rows with nothing to go by."""
+        return np.isnan(self.magnitude if self.magnitude.shape[1] else self.extra).all(axis=1)
+
+    def with_random_gaps(self, rng: np.random.Generator) -> "Observed":
+        """A copy in which most rows lose one value, and the others several."""
+        rows, bands = self.magnitude.shape
+        slots = bands + self.extra.shape[1]
+        hidden = (
+            rng.random((rows, slots))
+            < np.where(rng.random(rows) < 0.3, rng.uniform(0, 0.8, rows), 0)[:, None]
+        )
+        hidden[np.arange(rows), rng.integers(slots, size=rows)] = True
+        band, other = hidden[:, :bands], hidden[:, bands:]
+        magnitude, error = (np.where(band, np.nan, values) for values in (self.magnitude, self.error))
+        return Observed(magnitude, error, self.undetected & ~band, np.where(other, np.nan, self.extra))
+
+
+@storable
+@dataclass
+class RedshiftInputs:
+    """Reads a table. Without `photometry`, the other columns are all there is."""
+
+    photometry: Photometry | None
+    extras: ColumnFeatures
+
+    @property
+    def columns(self) -> list[str]:
+        return [*(self.photometry.columns if self.photometry else ()), *self.extras.columns]
+
+    @property
+    def bands(self) -> list[str]:
+        return self.photometry.names if self.photometry else []
+
+    def observe(self, table: pa.Table) -> Observed:
+        extra = self.extras.transform(table).clip(-1e30, 1e30).astype(np.float32)
+        if self.photometry is None:
+            return Observed(extra[:, :0], extra[:, :0], np.isnan(extra[:, :0]), extra)
+        return Observed(*self.photometry.measure(table), extra)
+
+
+@storable
+class RedshiftFeatures:
+    """A float32 matrix of order one, without gaps. Its columns are, in order:
+
+    - the colours of neighbouring bands, whitened, and the reference band's magnitude;
+    - each error's excess over the usual error at that magnitude, which tells of depth and size;
+    - the other features, with categories spread over one column each;
+    - for each band and other feature, -1 for a gap, 1 for a non-detection, and otherwise 0.
+
+    With `published`, it is the paper's choice: no magnitude, and the errors as they are.
+    """
+
+    def __init__(
+        self, inputs: RedshiftInputs, rows: Observed, z: np.ndarray, *, published: bool = False
+    ) -> None:
+        sample = thin(np.arange(len(z)))
+        magnitude, error, undetected, extra = rows.take(sample)
+        detected = ~np.isnan(magnitude) & ~undetected
+        self.published = published and len(inputs.bands) > 1
+        self.rare = rows.gaps.mean(axis=0) < RARE_GAP
+        self.typical = np.nan_to_num(
+            np.ma.median(np.ma.masked_invalid(magnitude), axis=0).filled(np.nan), nan=20
+        ).astype("f4")
+        # The band that is most often detected; of those i, or else the middle one.
+        preferred = inputs.bands.index("i") if "i" in inputs.bands else len(inputs.bands) // 2
+        merit = detected.mean(axis=0).round(1) - 1e-3 * np.abs(np.arange(len(inputs.bands)) - preferred)
+        self.reference = int(merit.argmax()) if inputs.bands else 0
+        self.with_errors = np.flatnonzero((detected & ~np.isnan(error)).any(axis=0))
+        self.usual_errors = [
+            _usual_error(magnitude[:, b], error[:, b], flat=published) for b in self.with_errors
+        ]
+        categories = np.where(inputs.extras.categorical, np.nan_to_num(extra).max(axis=0) + 1, 0)
+        self.categories = categories.astype(int).tolist()
+        filled = self._filled(magnitude)
+        self.colour_scaler = SoftScaler().fit(-np.diff(filled)) if len(inputs.bands) > 1 else None
+        self.magnitude_scaler = SoftScaler(whiten=False).fit(self._brightness(filled))
+        self.extra_scaler = SoftScaler(whiten=False).fit(extra)
+        self.trust = _trust_in_errors(filled, error, z[sample]) if self.colour_scaler else 1.0
+
+    @property
+    def colours(self) -> int:
+        """How many leading columns are colours. The magnitude comes next."""
+        return max(len(self.typical) - 1, 0)
+
+    def matrix(self, rows: Observed) -> np.ndarray:
+        magnitude = self._filled(rows.magnitude)
+        parts = [self.colour_scaler.transform(-np.diff(magnitude))] if self.colour_scaler else []
+        parts.append(self.magnitude_scaler.transform(self._brightness(magnitude)))
+        for band, (at, usual) in zip(self.with_errors, self.usual_errors, strict=True):
+            excess = _log(rows.error[:, band]) - np.interp(magnitude[:, band], at, usual).astype(np.float32)
+            excess[np.isnan(excess)] = 0
+            parts.append(
+                (excess if self.published else 0.7 * excess / np.sqrt(1 + 3 * np.abs(excess)))[:, None]
+            )
+        scaled = self.extra_scaler.transform(rows.extra)
+        for column, count in enumerate(self.categories):
+            parts.append(rows.extra[:, [column]] == np.arange(count) if count else scaled[:, [column]])
+        state = -rows.gaps.astype(np.float32)
+        state[:, : len(self.typical)] += rows.undetected
+        return np.hstack([*parts, state], dtype=np.float32)
+
+    def noise(self, rows: Observed, width: int) -> tuple[np.ndarray, np.ndarray]:
+        """The measurements' errors (rows, sources), and how each moves the `width` features (sources, width)."""
+        bands, first = len(self.typical), self.colours + (bool(len(self.typical)) and not self.published)
+        others = np.arange(first, width - len(self.rare))
+        directions = np.zeros((bands + len(others), width), np.float32)
+        directions[np.arange(bands, len(directions)), others] = 1
+        unknown = 0.03
+        if scaler := self.colour_scaler:
+            directions[:bands, : self.colours] = -np.diff(np.eye(bands)) / scaler.scale_ @ scaler.rotation_
+            unknown = 0.1 * float(np.median(scaler.scale_))
+        errors = np.where(np.isnan(rows.error), unknown, self.trust * np.minimum(rows.error, LARGEST_NOISE))
+        return np.hstack([errors, np.full((len(errors), len(others)), 0.05)], dtype=np.float32), directions
+
+    def domain(self, X: np.ndarray, rows: Observed) -> np.ndarray:
+        """The columns in which a row can lie outside the training data: all but the errors and the gaps."""
+        errors = self.colours + self._brightness(rows.magnitude).shape[1]
+        brightness = self._filled(rows.magnitude)[:, self.reference : self.reference + 1]
+        others = X[:, errors + len(self.with_errors) : X.shape[1] - len(self.rare)]
+        return np.hstack([X[:, : self.colours], brightness, others])
+
+    def lacking(self, rows: Observed) -> np.ndarray:
+        """The rows without a value or an error that training had."""
+        return rows.gaps.any(axis=1) | np.isnan(rows.error[:, self.with_errors]).any(axis=1)
+
+    def _brightness(self, magnitude: np.ndarray) -> np.ndarray:
+        return magnitude[:, self.reference : self.reference + (not self.published)]
+
+    def _filled(self, magnitude: np.ndarray) -> np.ndarray:
+        """An unobserved band is bridged from its observed neighbours, so the colour across it is not lost."""
+        rows = np.flatnonzero(np.isnan(magnitude).any(axis=1))
+        if not len(rows):
+            return magnitude
+        bluer, redder = magnitude[rows] - self.typical, magnitude[rows] - self.typical
+        for band in range(1, len(self.typical)):
+            for side, here, there in ((bluer, band, band - 1), (redder, -1 - band, -band)):
+                side[:, here] = np.where(np.isnan(side[:, here]), side[:, there], side[:, here])
+        filled = magnitude.copy(order="K")
+        filled[rows] = np.nan_to_num(np.fmin(bluer, redder) + np.fmax(bluer, redder)) / 2 + self.typical
+        return filled
+
+
+def _log(error: np.ndarray) -> np.ndarray:
+    return np.log(error + 1e-4)  # catalogues round small errors, often to zero
+
+
+def _trust_in_errors(magnitude: np.ndarray, error: np.ndarray, z: np.ndarray) -> float:
+    """1, or less if the stated errors imply more scatter in colour than galaxies of one redshift show.
+
+    Many catalogues' errors include a part that is common to all bands, and so cancels in the colours.
+    """
+    order, mixing = np.argsort(z), np.diff(np.eye(magnitude.shape[1]))
+    steps = np.diff(magnitude[order] @ mixing, axis=0).clip(-1, 1)
+    seen = steps.T @ steps / (2 * len(steps)) + 1e-8 * np.eye(steps.shape[1])
+    stated = mixing.T * np.mean(np.nan_to_num(error).clip(max=LARGEST_NOISE) ** 2, axis=0) @ mixing
+    return 1 / max(1.0, float(np.linalg.eigvals(np.linalg.solve(seen, stated)).real.max())) ** 2
+
+
+def _usual_error(magnitude: np.ndarray, error: np.ndarray, *, flat: bool) -> np.ndarray:
+    """(2, knots): magnitudes, and the median log error at each."""
+    known = np.flatnonzero(~np.isnan(error))
+    bins = np.array_split(
+        known[np.argsort(magnitude[known])], 1 if flat else np.clip(len(known) // 20, 1, 40)
+    )
+    return np.transpose([[np.median(magnitude[rows]), np.median(_log(error[rows]))] for rows in bins])

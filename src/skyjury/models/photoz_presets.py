@@ -1,0 +1,79 @@
+"""What each photo-z preset fits."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from skyjury.density.members import new_member
+from skyjury.density.stack import DensityStack
+from skyjury.features.redshift import Observed
+from skyjury.learning.folds import take
+
+if TYPE_CHECKING:
+    from skyjury.models.photoz import PhotoZ
+
+FLEXCODES = ["flexcode-xgboost", "flexcode-forest", "flexcode-lasso", "flexcode-knn"]
+GAP_ROWS = 100_000
+
+# For each preset: its members, their settings, and the stack's.
+PRESETS: dict[str, tuple[list[str], dict[str, Any], dict[str, Any]]] = {
+    "default": (["mdn", "mdn-smooth", "flexcode-xgboost"], {}, {}),
+    "best": (["mdn", "mdn-smooth", "gpz", *FLEXCODES[:2]], {"networks": 6, "width": 96, "effort": 2.0}, {}),
+    # Of 300 parts, 150 fit the members and 20 tune them; 100 fit the combiner and 20 tune it; 10 test.
+    "paper": (
+        [*FLEXCODES, "gpz"],
+        {"tuning_share": 20 / 170, "colours": 0},
+        {
+            "shares": (120 / 300, 10 / 300),
+            "combiner": "weighted",
+            "calibrate": False,
+            "z_phot": "stack",
+            "points_only": ["gpz"],
+        },
+    ),
+}
+
+
+def new_stack(model: "PhotoZ", z: np.ndarray, noise_directions: np.ndarray) -> DensityStack:
+    names, own, settings = PRESETS[model.preset]
+    features = model.features_
+    common = {
+        "rescale": features.published,
+        "noise_directions": noise_directions,
+        "colours": features.colours,
+    }
+    members = [new_member(name, random_state=model.seed, **common | own) for name in model.members or names]
+    z_phot = model.z_phot if model.z_phot in (None, "auto", "stack") else f"z_{model.z_phot}"
+    chosen = {name: value for name, value in {"z_phot": z_phot, "combiner": model.combiner}.items() if value}
+    return DensityStack(
+        members,
+        calibrate_along=features.colours,
+        z_max=model.z_max or _rounded_up(1.05 * z.max() + 0.01),
+        grid_points=model.grid_points,
+        random_state=model.seed,
+        **settings | chosen,
+    )
+
+
+def fit_gap_network(
+    model: "PhotoZ", observed: Observed, z: np.ndarray, weight: np.ndarray | None, groups: np.ndarray | None
+) -> Any:
+    """Networks that answer rows with gaps, learnt from copies of the training rows with values hidden."""
+    rng = np.random.default_rng(model.seed)
+    source = np.resize(rng.permutation(len(z)), min(GAP_ROWS, 40 * len(z)))
+    gapped = observed.take(source).with_random_gaps(rng)
+    X = model.features_.matrix(gapped)
+    noise, directions = model.features_.noise(gapped, X.shape[1])
+    name = max(("mdn", "mdn-smooth"), key=lambda name: model.stack_.weights_.get(name, 0))
+    _, network = new_member(
+        name, effort=0.6, rescale=False, noise_directions=directions, random_state=model.seed
+    )
+    return network.fit(
+        X, z[source], take(weight, source), source if groups is None else groups[source], noise
+    )
+
+
+def _rounded_up(z: float) -> float:
+    """To two significant figures."""
+    unit = 10 ** (np.floor(np.log10(z)) - 1)
+    return float(f"{np.ceil(z / unit) * unit:.2g}")

@@ -1,0 +1,70 @@
+"""Which rows and columns of a table a photo-z model learns from."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from skyjury.errors import InputError
+from skyjury.features.columns import choose_features
+from skyjury.features.gaps import read_numbers, stated_markers
+from skyjury.features.photometry import NoBands, choose_photometry
+from skyjury.features.redshift import RedshiftInputs
+from skyjury.io.columns import find_column
+from skyjury.models.labelled import Labelled
+
+if TYPE_CHECKING:
+    from skyjury.models.photoz import PhotoZ
+
+HIGHEST_REDSHIFT = 20
+
+
+def with_redshifts(model: "PhotoZ", rows: Labelled, *, training: bool) -> tuple[Labelled, np.ndarray]:
+    """The rows whose redshift is usable, and those redshifts."""
+    markers = {name: value for name, value in model.missing.items() if name.lower() == rows.target.lower()}
+    z = read_numbers(rows.table, rows.target, stated_markers(rows.table, markers).get(rows.target, ()))
+    if z.ndim > 1:
+        raise InputError(
+            f"Column {rows.target!r} of {rows.name} holds vectors, not redshifts. Name another with --target."
+        )
+    rules = {
+        "have no redshift": ~np.isfinite(z),
+        "have a negative redshift, which marks a star or a gap": z < 0,
+        f"have a redshift above {HIGHEST_REDSHIFT}, or 9.999, which marks a gap": (z > HIGHEST_REDSHIFT)
+        | (np.abs(z - 9.995) < 0.006),
+        "have a redshift of exactly 0, too many to be anything but a gap": (z == 0)
+        & (np.sum(z == 0) > max(5, 0.01 * len(z))),
+    }
+    if training and model.z_max:
+        rules[f"lie beyond --z-max {model.z_max:g}, where no density will reach"] = z > model.z_max
+    kept = np.ones(len(z), bool)
+    for reason, unusable in rules.items():
+        rows = rows.drop(unusable[kept], reason)
+        kept &= ~unusable
+    return rows, z[kept]
+
+
+def choose_inputs(model: "PhotoZ", rows: Labelled, roles: list[str]) -> RedshiftInputs:
+    """The photometry, and the other columns that were asked for by name."""
+    table, names = rows.table, rows.table.column_names
+    extra = [find_column(names, name, rows.name) for name in model.extra or ()]
+    named = [find_column(names, name, rows.name) for name in model.features or ()]
+    if rows.target in extra:
+        raise InputError(f"The target {rows.target!r} cannot also be one of the features.")
+    try:
+        photometry = choose_photometry(
+            table,
+            features=named or None,
+            bands=model.bands,
+            kind=model.kind,
+            deredden=model.deredden,
+            missing=model.missing,
+            exclude=roles,
+        )
+    except NoBands:
+        if not named:
+            raise
+        photometry = None
+    others = [
+        name for name in dict.fromkeys(named + extra) if not (photometry and name in photometry.columns)
+    ]
+    return RedshiftInputs(photometry, choose_features(table, features=others, missing=model.missing))
