@@ -8,6 +8,7 @@ import json
 import sys
 import time
 import warnings
+from importlib.metadata import version
 
 import numpy as np
 from fastrvm import RVR
@@ -15,11 +16,12 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteKernel
 from sklearn.preprocessing import StandardScaler
 from sklearn_rvm import EMRVR
+from threadpoolctl import threadpool_limits
 
 
 def make(peer, features, errors):
     if peer == "fastrvm":
-        return RVR(gamma=1 / features, fit_intercept=True)
+        return RVR(gamma=1 / features, fit_intercept=True, n_jobs=1)
     if peer == "sklearn-rvm":
         return EMRVR(gamma=1 / features)
     shape = {
@@ -49,6 +51,8 @@ def cross_validate(peer, x, y, errors, splits):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    threadpool_limits(1)  # at these sizes every peer is faster so
     problem = np.load(sys.argv[1])
     arrays = [problem[name] for name in ("x", "y", "errors", "train")]
-    print(json.dumps({peer: cross_validate(peer, *arrays) for peer in sys.argv[2:]}))
+    versions = ", ".join(f"{name} {version(name)}" for name in ("fastrvm", "sklearn-rvm"))
+    print(json.dumps({"versions": versions} | {peer: cross_validate(peer, *arrays) for peer in sys.argv[2:]}))

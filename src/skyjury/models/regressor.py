@@ -80,7 +80,7 @@ class Regressor(TableModel):
     def _chosen_members(self) -> dict[str, Any]:
         known = MEMBERS[self.preset]
         options = {"random_state": self.seed} | ({"noise": self.noise} if self.noise else {})
-        chosen = {}
+        chosen: dict[str, Any] = {}
         for member in self.members or (["revr"] if self.preset == "default" else known):
             if not isinstance(member, str):
                 if not gives_std(member):
@@ -114,8 +114,8 @@ class Regressor(TableModel):
         arrays, members = self._arrays(rows), self._chosen_members()
         if arrays.objects() < FEWEST_OBJECTS:
             raise InputError(
-                f"{rows.name} has {arrays.objects()} distinct usable object(s), and regression needs at least "
-                f"{FEWEST_OBJECTS}. Add rows, or check --where and --group."
+                f"{rows.name} has {arrays.objects()} distinct usable object(s), and regression needs "
+                f"at least {FEWEST_OBJECTS}. Add rows, or check --where and --group."
             )
         jury = RegressionJury(list(members.values()), weigh=self.preset != "paper", seed=self.seed)
         self.jury_, held_out = fit_and_validate(jury, arrays, executor)

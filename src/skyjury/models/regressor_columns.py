@@ -93,7 +93,7 @@ class Target:
 
 
 def spread_categories(features: ColumnFeatures, table: pa.Table) -> np.ndarray:
-    """The features, with one 0/1 column for each category: their codes are in no order that means anything."""
+    """The features, with one 0/1 column for each category: the order of their codes means nothing."""
     parts = []
     for reader in features.readers:
         values = reader.read(table)

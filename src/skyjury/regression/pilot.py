@@ -16,8 +16,8 @@ from skyjury.regression.sample import Sample, blocks
 MOST_WIDTHS = 300  # more features than this share one width
 MOST_STEPS = 30
 # Width (over the square root of the number of features), amplitude, trend and scatter.
-STARTS = [(0.1, 1, 0.1, 0.1), (0.4, 1, 0.1, 0.1), (1.5, 1, 0.1, 0.1), (1.5, 0.1, 1, 0.1)]
-TOLERANCE = 0.05  # of the log evidence
+STARTS = [(0.1, 1, 0.1, 0.1), (0.5, 1, 0.3, 0.1), (1.5, 0.3, 1, 0.1)]
+TOLERANCE = 0.15  # of the log evidence
 
 
 class Pilot:
@@ -42,7 +42,7 @@ class Pilot:
             self.beta = lapack.dpotrs(self._factor, sample.t, lower=True)[0]
             half_log_det = np.log(self._factor.diagonal()).sum()
             self.evidence = -half_log_det - (len(G) * np.log(2 * np.pi) + sample.t @ self.beta) / 2
-            self._prior = _Prior(theta, sample.x.shape[1])
+            self._prior = _Prior(theta, *sample.x.shape)
             self.objective = self.evidence + self._prior.log_density
 
     @cached_property
@@ -133,21 +133,24 @@ def start_pilot(sample: Sample) -> Pilot:
 
 
 class _Prior:
-    """The log widths follow Student's t about a common value, so that few rows keep them together while a
-    feature that matters can break away. That value is N(log sqrt p, 4), and the other settings are normal."""
+    """The log widths follow Student's t about a common value, which is itself N(log sqrt p, 4).
 
-    FREEDOM, SPREAD = 3, 0.25
+    So the widths stay together, the more so the fewer the rows, while that of a feature which matters can
+    break away. The other settings are normal.
+    """
+
+    FREEDOM = 3
     MEAN, PRECISION = np.array([-0.5, -1.5, -2]), 1 / np.array([6, 4, 6])
 
-    def __init__(self, theta: np.ndarray, features: int) -> None:
+    def __init__(self, theta: np.ndarray, rows: int, features: int) -> None:
         widths, rest = theta[:-3] - np.log(features) / 2, theta[-3:] - self.MEAN
-        common = widths.sum() / len(widths)
+        common, spread = widths.sum() / len(widths), self.FREEDOM * 0.6 * rows / (rows + 40)
         for _ in range(4):  # reweighted least squares for the most probable common value
-            weight = (self.FREEDOM + 1) / (self.FREEDOM * self.SPREAD + (widths - common) ** 2)
+            weight = (self.FREEDOM + 1) / (spread + (widths - common) ** 2)
             common = weight @ widths / (weight.sum() + 1 / 4)
         self.offset = np.concatenate([widths - common, rest])
         self.weight = np.concatenate([weight, self.PRECISION])
-        misfit = (self.FREEDOM + 1) * np.log1p((widths - common) ** 2 / (self.FREEDOM * self.SPREAD)).sum()
+        misfit = (self.FREEDOM + 1) * np.log1p((widths - common) ** 2 / spread).sum()
         self.log_density = -(misfit + common**2 / 4 + rest**2 @ self.PRECISION) / 2
 
     def gradient(self) -> np.ndarray:

@@ -16,7 +16,7 @@ NOISE_ROWS = 8000
 LOG_TRIALS = 20  # features whose logarithm is tried, the most relevant first
 LOG_RANGE = 3  # over a smaller ratio of values a logarithm is all but a straight line
 # What an alternative must add to the log evidence before it replaces the plainer or safer choice.
-LOG_TARGET_MARGIN, LOG_FEATURE_MARGIN, GAUSSIAN_MARGIN = 3.0, 0.5, 2.0
+LOG_TARGET_MARGIN, LOG_FEATURE_MARGIN, GAUSSIAN_MARGIN = 3.0, 1.0, 2.0
 
 
 @dataclass(frozen=True)

@@ -82,8 +82,8 @@ def shape_section(jury: RegressionJury, rows: Rows, names: Sequence[str], target
 
 def _agreement(rows: Rows, answer: Prediction, outside: np.ndarray | None, target: str) -> Plot:
     caption = (
-        "Left: predictions with their 90% intervals, for rows that the model did not see. Right: the residuals "
-        "in units of their error bars, which should follow the curve."
+        "Left: predictions with their 90% intervals, for rows that the model did not see. Right: the "
+        "residuals in units of their error bars, which should follow the curve."
     )
     return Plot(
         partial(plots.agreement, truth=rows.y, answer=answer, outside=outside, target=target),
