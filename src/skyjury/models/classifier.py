@@ -266,7 +266,7 @@ class Classifier(TableModel):
                 if name_key(reader.name) not in present:
                     raise InputError(f"{catalog.name} has no column {advice}")
                 first = next(catalog.batches([reader.name]))
-                if len(first) and np.isnan(reader.read(first)).mean() > 0.5:
+                if len(first) >= 10 and np.isnan(reader.read(first)).mean() > 0.5:
                     warnings.warn(f"Most rows of {catalog.name} have no value of {advice}", stacklevel=4)
 
     def _batch_rows(self, options: dict[str, Any]) -> int:

@@ -88,10 +88,8 @@ def with_classes(rows: Labelled, classes: Classes) -> Labelled:
     """The rows whose label is one of the classes."""
     rows = rows.drop(classes.codes(rows.table[rows.target]) == NO_LABEL, "have no label")
     other = classes.codes(rows.table[rows.target]) == OTHER_CLASS
-    labels = dict.fromkeys(
-        str(label).casefold() for label in rows.table[rows.target].filter(other).unique()[:9]
-    )
-    return rows.drop(other, f"belong to other classes, such as {', '.join(list(labels)[:4])}")
+    labels = rows.table[rows.target].filter(other).unique()[:4].to_pylist()
+    return rows.drop(other, f"belong to other classes, such as {', '.join(map(str, labels))}")
 
 
 def unlabelled_features(catalog: Catalog, inputs: ClassifierInputs) -> np.ndarray:

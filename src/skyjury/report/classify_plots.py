@@ -70,7 +70,7 @@ def binned(names: list[str], column: str, found: dict[str, PerClass], figure: "F
             _bars(axes, places, [shares[c][score] for shares in found.values()], color=f"C{c}", label=name)
         axes.set_xticks(range(len(found)), list(found), rotation=30, ha="right")
         axes.set(xlabel=column, ylabel=score)
-    _legend(axes)
+    _legend(axes, loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def members(votes: dict[str, np.ndarray], y: np.ndarray, weight: np.ndarray, figure: "Figure") -> None:

@@ -1,0 +1,246 @@
+"""`Classifier` and its commands, on the tables that users bring."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.naive_bayes import GaussianNB
+
+import skyjury
+from skyjury import Classifier, InputError
+from skyjury.cli import main
+from skyjury.flags import Flag
+from skyjury.simulate.sources import blazars, stars_and_galaxies
+
+HERE = Path(__file__).parent
+SURVEY = stars_and_galaxies(3000, seed=1, first_id=10_001).to_pandas()
+
+
+def quick(**options):
+    return Classifier(**{"members": "linear", "folds": 3} | options)
+
+
+def simple(rows=300, labels=("a", "b")):
+    rng = np.random.default_rng(0)
+    y = np.arange(rows) % len(labels)
+    return pd.DataFrame(
+        {
+            "x": rng.normal(2 * y),
+            "v": rng.normal(size=rows),
+            "w": rng.normal(size=rows),
+            "class": np.array(labels, dtype=object)[y],
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def train():
+    return stars_and_galaxies(1200).to_pandas()
+
+
+@pytest.fixture(scope="module")
+def model(train):
+    return Classifier(folds=3).fit(train)
+
+
+def test_the_default_is_calibrated_and_knows_how_good_it_is(model):
+    found = model.evaluate(SURVEY)
+    assert found["auc"] > 0.9 and found["calibration_error"] < 0.03
+    assert found["log_loss"] < min(member["log_loss"] for member in found["members"].values()) + 0.005
+    assert model.scores_["log_loss"] == pytest.approx(found["log_loss"], abs=0.04)
+    assert "psf_mag_r - mag_r" in str(model.summary_)
+
+
+def test_output_columns_and_flags(model, train):
+    table = pd.concat([SURVEY[:4], train[:1]], ignore_index=True)
+    table.loc[1, "mag_g"], table.loc[2, "seeing"], table.loc[3, model.inputs_] = np.nan, 50, np.nan
+    answers = model.predict(table)
+    assert list(answers) == ["object_id", "predicted_class", "p_galaxy", "p_star", "verdict", "flags"]
+    assert answers["flags"].tolist() == [0, 1, 2, Flag.MISSING | Flag.NO_ANSWER, Flag.TRAINED_ON]
+    assert answers.verdict[3] == "uncertain" and answers.loc[3, ["predicted_class", "p_star"]].isna().all()
+    empty = model.predict(pa.table(table)[:0], votes=True)
+    assert empty.schema.types == model.predict(pa.table(table), votes=True).schema.types
+
+
+@given(st.lists(st.integers(0, 49), min_size=1, max_size=6), st.sampled_from([np.nan, 99, -1e12, 1e29]))
+def test_probabilities_sum_to_one_and_ignore_the_other_rows(model, rows, odd):
+    table = SURVEY[:50].copy()
+    table.loc[::3, "mag_u"] = np.float32(odd)
+    p = model.predict(table.iloc[rows])[["p_galaxy", "p_star"]].to_numpy()
+    assert p.sum(axis=1) == pytest.approx(1) and (p >= 0).all()
+    assert p[:, 1] == pytest.approx(model.predict(table).p_star[rows].to_numpy(), abs=1e-4)
+
+
+def test_purity_and_shares_can_change_after_the_fit(model, tmp_path):
+    model.save(tmp_path / "m.skyjury")
+    survey = stars_and_galaxies(8000, seed=2, star_share=0.1)
+    adjusted = skyjury.load(tmp_path / "m.skyjury").adjusted(shares="estimate", catalog=survey, purity=0.9)
+    found = adjusted.evaluate(survey)
+    assert found["shares"]["star"] == pytest.approx(0.1, abs=0.03)
+    assert found["log_loss"] < 0.9 * model.evaluate(survey)["log_loss"]
+    assert found["verdicts"]["classes"]["star"]["contamination"] < 0.13
+    assert adjusted.checksum() != model.checksum()
+    stated = model.adjusted(shares="STAR=1, galaxy=9").evaluate(survey[:500])
+    assert stated["shares"] == pytest.approx({"galaxy": 0.9, "star": 0.1})
+
+
+def test_out_of_fold_answers_are_the_scored_ones(model, train):
+    answers = model.out_of_fold().to_pandas()
+    assert answers.object_id.equals(train.object_id) and not (answers["flags"] & int(Flag.TRAINED_ON)).any()
+    assert np.mean(answers.predicted_class == answers["class"]) == pytest.approx(model.scores_["accuracy"])
+    assert np.mean(answers.verdict == "uncertain") == pytest.approx(model.scores_["verdicts"]["uncertain"])
+
+
+def test_bins_of_any_column(model):
+    found = model.evaluate(SURVEY, by="SEEING", bins="1,1.2")
+    inside = SURVEY[SURVEY.seeing.between(1, 1.2) & (SURVEY["class"] == "star")]
+    (only,) = found["bins"]
+    assert only["classes"]["star"]["completeness"] == np.mean(model.predict(inside).predicted_class == "star")
+    by_text = model.evaluate(SURVEY.assign(field=np.where(SURVEY.ra < 55, "east", "west")), by="field")
+    assert [one["bin"] for one in by_text["bins"]] == ["east", "west"]
+
+
+def test_the_guard_wins_the_blind_test():
+    catalog, later = blazars(3000)
+    guarded, trusting = (quick(classes="bll,fsrq", trust_gaps=trust).fit(catalog) for trust in (False, True))
+    blind = [one.evaluate(catalog, labels=later) for one in (guarded, trusting)]
+    assert trusting.scores_["log_loss"] < guarded.scores_["log_loss"]
+    assert blind[0]["log_loss"] < 0.6 * blind[1]["log_loss"]
+    assert guarded.scores_["log_loss"] == pytest.approx(blind[0]["log_loss"], abs=0.04)
+    assert guarded.scores_["guards"]["uneven_gaps"] == ["redshift"]
+    assert len(blind[0]["disagreements"]) == round((1 - blind[0]["accuracy"]) * len(later))
+
+
+def test_a_column_that_gives_the_answer_away_is_named():
+    table = simple()
+    table["z_spec"] = np.where(table["class"] == "a", 0.01, 0.5) + 0.001 * table.v
+    model, survey = quick().fit(table), table.drop(columns=["z_spec", "class"])
+    assert model.scores_["guards"]["giveaways"] == ["z_spec"]
+    with pytest.raises(InputError, match="no column 'z_spec', which nearly gave the class away"):
+        model.predict(survey)
+    with pytest.warns(UserWarning, match="no value of 'z_spec'"):
+        model.predict(survey.assign(z_spec=np.nan))
+    assert quick().fit(table, apply_to=survey).inputs_ == ["x", "v", "w"]
+    assert quick().fit(table, apply_to=survey.assign(z_spec=np.nan)).scores_["accuracy"] < 0.9
+
+
+def test_a_follow_up_column_is_named():
+    table = simple(600, ("a", "b", None))
+    table["association"] = table.v[::-1].to_numpy() + 2 * table["class"].isna()
+    assert "association" in quick(features="v,w,association").fit(table).scores_["guards"]["differing"]
+
+
+def test_categories_and_vectors_are_features():
+    rng, y = np.random.default_rng(0), np.arange(600) % 3
+    spectra = rng.normal(size=(600, 4)) + 5 * np.outer(y == 2, [0, 0, 1, 0])
+    table = pa.table(
+        {"sed": np.where(y == 1, "HSP", rng.choice(["ISP", "LSP"], 600)), "bands": list(spectra), "label": y}
+    )
+    model = quick().fit(table)
+    assert model.scores_["accuracy"] > 0.98
+    assert model.predict(table[:3])["predicted_class"].to_pylist() == [0, 1, 2]
+    unknown = model.predict(pa.table({"sed": ["new"], "bands": [[0.0, 0, 5, 0]]})).to_pylist()[0]
+    assert (unknown["predicted_class"], unknown["flags"]) == (2, Flag.MISSING)
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (("bll", "BLL ", "bll", "Fsrq", "Fsrq", "FSRQ", ""), ["bll", "Fsrq"]),
+        ((3.0, 6.0, np.nan, -99.0), [3, 6]),
+        ((True, False), [False, True]),
+    ],
+)
+def test_labels_as_people_write_them(labels, classes):
+    assert quick().fit(simple(labels=labels).infer_objects()).classes_ == classes
+
+
+def test_weight_zero_removes_a_row():
+    table = simple().assign(weight=np.arange(300) >= 50)
+    corrupt = table.assign(**{"class": table["class"].where(table.weight, "junk")})
+    assert quick(weight="weight").fit(corrupt).scores_ == quick(weight="weight").fit(table[50:]).scores_
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        (simple(labels=("a", "A")), {}, "only one class, 'A'"),
+        (simple(labels=["a", "b"] * 74 + ["b", "rare"]), {}, "'rare' has 2. Use --classes a,b"),
+        (simple().assign(object=np.arange(300) % 4), {"group": "object"}, "needs 3 groups"),
+        (simple(), {"target": "x"}, "'x' of the table is no class"),
+        (simple(), {"classes": "a,c"}, "no class 'c'. It has a, b"),
+        (simple(labels=("a", "Uncertain")), {}, "word for no verdict"),
+        (simple().drop(columns="class"), {}, "with --target"),
+        (simple(), {"members": "knn"}, "no member 'knn'"),
+        (simple(), {"shares": "a=1"}, "a=1,b=1"),
+        (simple(), {"shares": "estimate"}, "--apply-to"),
+        (simple(), {"purity": 95}, "between 0 and 1"),
+        (simple(), {"by": "x", "bins": "2,1"}, "rising numbers"),
+    ],
+)
+def test_mistakes_are_named(table, options, message):
+    with pytest.raises(InputError, match=message):
+        quick(**options).fit(table)
+
+
+def test_own_members_and_an_executor(tmp_path):
+    table = simple()
+    table.loc[::7, "v"] = np.nan
+    options = {"members": [GaussianNB(), "linear"], "combiner": "vote"}
+    with ThreadPoolExecutor(2) as executor:
+        model = quick(**options).fit(table, executor=executor)
+    assert model.scores_["members"] == quick(**options).fit(table).scores_["members"]
+    with pytest.raises(InputError, match=r"GaussianNB|Pipeline"):
+        model.save(tmp_path / "m.skyjury")
+
+
+@pytest.mark.parametrize("preset", ["paper-stack", "paper-vote"])
+def test_published_protocols_survive_the_model_file(preset, tmp_path):
+    table = simple(200).drop(columns="w")
+    model = Classifier(preset=preset, folds=2, members="svm,forest").fit(table)
+    model.save(tmp_path / "m.skyjury")
+    assert skyjury.load(tmp_path / "m.skyjury").predict(table).equals(model.predict(table))
+    assert 0.72 < model.scores_["accuracy"] < 0.9  # the best possible is 0.84
+
+
+def test_the_commands(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    catalog, later = (table.to_pandas().replace("bll", "<b>$x^") for table in blazars(500))
+    catalog.to_csv("all.csv", index=False)
+    later.merge(catalog[["name", "ra", "dec"]]).drop(columns="name").to_csv("later.csv", index=False)
+    fit = "fit classify all.csv --classes <b>$x^,fsrq --members linear --folds 2 --purity 0.9 --by redshift"
+    assert main(f"{fit} --out-of-fold oof.csv --test-share 0.3 --repeats 2 -o m.skyjury".split()) == 0
+    assert "30% held out, drawn 2 times" in capsys.readouterr().out
+    assert len(pd.read_csv("oof.csv")) == len(catalog) - len(later)
+
+    assert main("predict m.skyjury all.csv --threshold 0.99 --votes -o out.csv".split()) == 0
+    answers = pd.read_csv("out.csv")
+    assert answers.p_fsrq[answers.verdict == "fsrq"].min() >= 0.99 and "linear_p_fsrq" in answers
+
+    assert main("evaluate m.skyjury all.csv --labels later.csv --json --report r.html".split()) == 0
+    assert json.loads(capsys.readouterr().out)["rows"] == len(later)
+    page = Path("r.html").read_text()
+    assert "<b>" not in page and page.count("<img") == 6
+
+
+def test_a_stored_model_gives_the_stored_answers():
+    expected = pd.read_csv(HERE / "stored_answers.csv")
+    answers = skyjury.load(HERE / "stored.skyjury").predict(expected[["x", "v", "sed"]], votes=True)
+    names = [name for name in expected if "p_" in name]
+    assert answers[names].to_numpy() == pytest.approx(expected[names].to_numpy(), abs=1e-5)
+    assert answers.verdict.tolist() == expected.verdict.tolist()
+
+
+def test_the_fermi_catalogue_as_published(data):
+    catalog = data / "classify" / "4lac_dr1.fits"
+    model = quick(target="CLASS", classes="bll,fsrq").fit(catalog)
+    assert {"Redshift", "nu_syn", "Highest_energy"} <= set(model.scores_["guards"]["uneven_gaps"])
+    assert "Counterpart_Catalog" in model.scores_["guards"]["differing"]
+    assert [one["rows"] for one in model.scores_["classes"].values()] == [1067, 658]
+    assert np.mean(model.predict(catalog)["flags"] & Flag.OUTSIDE > 0) < 0.1

@@ -1,0 +1,112 @@
+"""Each method against scikit-learn's contract, known truth, and scikit-learn's own version."""
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from sklearn.utils.estimator_checks import check_estimator
+
+from skyjury.classification import (
+    BoostingClassifier,
+    ForestClassifier,
+    JuryClassifier,
+    LinearClassifier,
+    NetworkClassifier,
+    SupportVectorClassifier,
+    TunedClassifier,
+)
+from skyjury.classification.members import MEMBERS, new_member
+from skyjury.classification.metrics import log_loss
+from skyjury.classification.selection import backward_selection
+
+CENTRES = np.array([[0, 0, 0], [2, 0, 0], [0, 2, 0.0]])
+
+
+def blobs(rows, classes=3, seed=0):
+    """Unit Gaussians, their classes, and the exact probabilities."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(classes, size=rows)
+    X = CENTRES[y] + rng.standard_normal((rows, 3))
+    return X, y, softmax(-0.5 * ((X[:, None] - CENTRES[:classes]) ** 2).sum(axis=2), axis=1)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        BoostingClassifier(trees=15),
+        ForestClassifier(trees=8),
+        NetworkClassifier(hidden=(), waves=0, steps=100, decay=0.1),
+        SupportVectorClassifier(),
+        LinearClassifier(),
+        TunedClassifier(LinearClassifier(), steps=["pca"]),
+        JuryClassifier([("linear", LinearClassifier())], cv=2),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_scikit_learn_contract(estimator):
+    inexact = {"check_sample_weight_equivalence_on_dense_data": "rows are drawn, and scales are unweighted"}
+    if isinstance(estimator, NetworkClassifier | SupportVectorClassifier):
+        inexact |= dict.fromkeys(
+            ["check_methods_subset_invariance", "check_methods_sample_order_invariance"], "float32"
+        )
+    results = check_estimator(estimator, expected_failed_checks=inexact, on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 45
+
+
+@pytest.mark.parametrize("name", MEMBERS)
+def test_a_member_nears_the_exact_probabilities_whatever_the_units(name):
+    (X, y, _), (test, truth, exact) = blobs(1500), blobs(3000, seed=1)
+
+    def in_odd_units(X):
+        return np.column_stack([1e44 * 10 ** X[:, 0], 1e-50 * X[:, 1], X[:, 2]])
+
+    p = new_member(name, 0).fit(in_odd_units(X), y).predict_proba(in_odd_units(test))
+    assert log_loss(truth, p) < log_loss(truth, exact) + 0.06
+
+
+@pytest.mark.parametrize("name", ["xgboost", "forest", "svm", "linear"])
+def test_a_weight_acts_like_repeated_rows(name):
+    X, y, _ = blobs(800, classes=2)
+    p = new_member(name, 0).fit(np.zeros_like(X), y, np.where(y, 3.0, 1.0)).predict_proba(np.zeros((1, 3)))
+    assert p[0, 1] == pytest.approx(3 * y.sum() / (3 * y.sum() + (1 - y).sum()), abs=0.03)
+
+
+def test_the_svm_is_libsvm_and_its_approximation_agrees():
+    (X, y, _), (test, _, _) = blobs(1200, classes=2), blobs(1000, classes=2, seed=1)
+    margins = make_pipeline(StandardScaler(), SVC(gamma=0.3)).fit(X, y).decision_function(test)
+    exact, approximate = (
+        SupportVectorClassifier(gamma=0.3, inputs="standard", exact_rows=rows, centres=100)
+        .fit(X, y)
+        .predict_proba(test)
+        for rows in (3000, 500)
+    )
+    assert np.corrcoef(np.log(exact[:, 1] / exact[:, 0]), margins)[0, 1] > 0.9999
+    assert np.mean(exact.argmax(axis=1) == approximate.argmax(axis=1)) > 0.96
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (ForestClassifier(trees=65, depth=7), RandomForestClassifier(65, max_depth=7, random_state=0)),
+        (new_member("gbdt", 0), GradientBoostingClassifier(n_estimators=200, learning_rate=0.04)),
+    ],
+)
+def test_trees_agree_with_scikit_learn(ours, theirs):
+    (X, y, _), (test, _, _) = blobs(1000, classes=2), blobs(1000, classes=2, seed=1)
+    assert np.abs(ours.fit(X, y).predict_proba(test) - theirs.fit(X, y).predict_proba(test)).mean() < 0.05
+
+
+@pytest.mark.parametrize("features", [6, 40])
+def test_backward_selection_finds_the_best_subset(features):
+    assert backward_selection(features, lambda kept: len(kept) - 5 * len({1, 4} & set(kept))) == [1, 4]
+
+
+def test_tuning_drops_noise_and_picks_the_better_setting():
+    X, y, _ = blobs(300, classes=2)
+    X = np.hstack([X, np.random.default_rng(1).standard_normal((300, 4))])
+    tuned = TunedClassifier(SupportVectorClassifier(), grid={"gamma": [50.0, 0.3]}).fit(X, y)
+    assert tuned.settings_ == {"gamma": 0.3}
+    assert 0 in tuned.space_.columns and len(tuned.space_.columns) <= 4
