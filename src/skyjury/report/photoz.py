@@ -46,8 +46,8 @@ def _accuracy(scored: Scored) -> list[Block]:
     z_phot, z, weight = scored.z_phot, scored.z, scored.weight
 
     def trends(figure: "Figure") -> None:
-        columns = figure.subplots(3, 3, sharex="col").T
-        across = {f"{scored.band} magnitude": scored.magnitude, "z_phot": z_phot, "true redshift": z}
+        columns = figure.subplots(3, 3, sharex="col", sharey="row").T
+        across = {scored.label: scored.magnitude, "z_phot": z_phot, "true redshift": z}
         for axes, (label, by) in zip(columns, across.items(), strict=True):
             plots.plot_trends(axes, by, z_phot, z, weight, label)
         for axes in columns[1:].flat:
@@ -60,7 +60,7 @@ def _accuracy(scored: Scored) -> list[Block]:
             f"Estimated against true redshift. With e = (z_phot - z) / (1 + z), the dashed lines mark |e| = "
             f"{OUTLIER}, beyond which an object is an outlier."
             + " Colour shows the logarithm of the count."
-            * (len(z) >= 2000),
+            * (len(z) >= plots.MOST_DOTS),
             (5.4, 5.2),
         ),
         Plot(
@@ -80,7 +80,7 @@ def _accuracy(scored: Scored) -> list[Block]:
                 [*cells, f"{scores['bias']:+.4f}", f"{scores['nmad']:.4f}", f"{scores['outliers']:.2%}"]
             )
         header = ["rows kept", "least odds", "bias", "NMAD", "outliers"]
-        blocks.append(Tabulation(header, rows, "What a cut on `odds` buys."))
+        blocks.append(Tabulation(header, rows, "The scores after a cut on the odds column."))
     return blocks
 
 
@@ -93,7 +93,7 @@ def _calibration(scored: Scored) -> list[Block]:
         for label, rows in samples.items():
             plots.plot_coverage(right, scored.pit[rows], take(scored.weight, rows), label)
         right.lines[1].set(color="black", linewidth=2, zorder=3)
-        right.legend(title=f"{scored.band} magnitude", fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
+        right.legend(title=scored.label, fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
 
     def percent(values: np.ndarray, rows: np.ndarray) -> str:
         return "{:.1f} ± {:.1f}%".format(*100 * np.array(scored.mean(values, rows)))
@@ -108,7 +108,7 @@ def _calibration(scored: Scored) -> list[Block]:
             "intervals hold the truth, less how often they should.",
         ),
         Tabulation(
-            [f"{scored.band} magnitude", "rows", "in the 68% interval", "in the 95% interval", "outliers"],
+            [scored.label, "rows", "in the 68% interval", "in the 95% interval", "outliers"],
             [
                 [label, f"{len(rows):,}", *(percent(x, rows) for x in shares)]
                 for label, rows in samples.items()
@@ -205,8 +205,8 @@ def importance_section(names: Sequence[str], compute: Callable[[], np.ndarray], 
         plots.plot_bars(figure.subplots(), [names[i] for i in order], compute()[order], "rise in CDE loss")
 
     caption = (
-        "How much worse the densities become when one input is shuffled among the rows. Inputs that repeat "
-        "each other can each look unimportant."
+        "How much worse the densities become when one input is taken from another object; a band is swapped "
+        "as a colour, or as overall brightness. Inputs that repeat each other can each look unimportant."
     )
     size = (7.0, 0.9 + 0.24 * min(len(names), most))
     return Section("Feature importance", [Plot(draw, caption, size)], brief=False)

@@ -9,6 +9,7 @@ import numpy as np
 from skyjury.density.grid import integrate
 from skyjury.density.metrics import PIT_OUTLIER, mean_and_error, point_scores, quantile
 from skyjury.density.nz import Tomography, fine_edges
+from skyjury.features.filters import wavelength
 from skyjury.learning.folds import take
 from skyjury.learning.shift import effective_rows
 
@@ -29,6 +30,11 @@ class Scored:
     outside: np.ndarray | None = None
     odds: np.ndarray | None = None
     groups: np.ndarray | None = None
+
+    @property
+    def label(self) -> str:
+        """What `magnitude` is. A model without photometry gives one of its features instead."""
+        return f"{self.band} magnitude" if wavelength(self.band) else self.band
 
     def mean(self, values: np.ndarray, rows: np.ndarray | None = None) -> tuple[float, float]:
         """The weighted mean of `values` over some rows, and its standard error."""
@@ -81,7 +87,7 @@ def _of_the_sample(scored: Scored) -> Iterator[str]:
             "them, and they stay in the scores. Train on more distant objects, or raise --z-max."
         )
     if scored.outside is not None and (share := scored.mean(scored.outside)[0]) > 0.05:
-        yield f"{share:.0%} of the rows lie outside the training data; `flags` marks them."
+        yield f"{share:.0%} of the rows lie outside the training data, and are flagged."
 
 
 def _of_the_densities(scored: Scored) -> Iterator[str]:
@@ -125,5 +131,5 @@ def _of_the_estimates(scored: Scored) -> Iterator[str]:
     if scores["outliers"] > max(0.15, 3 * scores["outliers_error"]):
         yield (
             f"{scores['outliers']:.0%} of the rows are outliers: the photometry often leaves the redshift "
-            "open. Use the densities, or keep the rows with high `odds`."
+            "open. Use the densities, or keep the rows with high odds."
         )

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 BLUE, ORANGE, GREY = "#1f5fa8", "#d9730d", "#7a8594"
+MOST_DOTS = 3000
 _SCORE_LABELS = {"bias": "bias", "nmad": "scatter (NMAD)", "outliers": "outliers"}
 
 
@@ -19,8 +20,9 @@ def plot_against_truth(
     axes: "Axes", z_phot: np.ndarray, z: np.ndarray, weight: np.ndarray | None = None
 ) -> "Axes":
     """Estimated against true redshift, with the lines beyond which an object is an outlier."""
-    top = 1.03 * max(np.quantile(z, 0.999), np.quantile(z_phot, 0.999), 1e-3)
-    if len(z) < 2000:
+    both = np.maximum(z, z_phot)
+    top = 1.03 * max(min(both.max(), 1.3 * np.quantile(both, 0.999)), 1e-3)
+    if len(z) < MOST_DOTS:
         outlier = np.abs(scaled_error(z_phot, z)) > OUTLIER
         axes.scatter(z, z_phot, s=8, c=np.where(outlier, ORANGE, BLUE), linewidths=0)
     else:
