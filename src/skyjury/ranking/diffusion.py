@@ -51,7 +51,7 @@ class ManifoldRanking(GraphRanker):
         neighbours: int = 10,
         alpha: float = 0.95,
         steps: int = 30,
-        whiten: float = 0.25,
+        whiten: float = 0.0,
         angular: bool = False,
     ) -> None:
         self.neighbours = neighbours

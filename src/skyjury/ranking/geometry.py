@@ -37,7 +37,8 @@ class Whitening:
 def whitening(X: np.ndarray, power: float, *, scatter: np.ndarray | None = None) -> Whitening:
     """Divide each principal axis by its standard deviation to this power: 0 keeps distances, 1 whitens.
 
-    With `scatter`, the axes and deviations are those of these rows and not of X.
+    The result is turned back, so that each column stays as like its original as can be. With `scatter`,
+    the axes are those of these rows and not of X, and the result is not turned back.
     """
     X = thin(X, 20_000).astype(np.float64)
     centre = X.mean(axis=0)
@@ -45,6 +46,7 @@ def whitening(X: np.ndarray, power: float, *, scatter: np.ndarray | None = None)
     variance, axes = np.linalg.eigh(rows.T @ rows)
     floor = (0.01 if scatter is None else 0.1) * variance.mean() or 1.0
     matrix = axes / (variance.clip(0) + floor) ** (power / 2)
+    matrix = matrix @ axes.T if scatter is None else matrix
     return Whitening(centre, matrix / (np.linalg.norm((X - centre) @ matrix) / np.sqrt(len(X)) or 1.0))
 
 

@@ -12,13 +12,13 @@ from sklearn.utils import check_random_state
 from skyjury.learning.folds import assign_folds, fit_rows
 from skyjury.learning.parallel import run_all
 from skyjury.ranking.base import EXAMPLE, POOL, REJECTED, Ranker
-from skyjury.ranking.diffusion import GraphRanker, ManifoldRanking
-from skyjury.ranking.geometry import interpolate, neighbour_mean
+from skyjury.ranking.diffusion import GraphRanker
+from skyjury.ranking.geometry import interpolate, neighbour_graph, neighbour_mean, whitening
 from skyjury.ranking.matched import MatchedFilter
 from skyjury.ranking.members import DEFAULT, MEMBERS
 
 OFFSET = 3
-"""Added to ranks before their logarithm is taken, so that no member's first few places decide alone."""
+"""Added to ranks before their logarithm is taken, so that no member's first place decides alone."""
 WITNESSES = 2000
 """Random rows that stand for the pool outside the shortlist."""
 CHUNK = 65_536
@@ -32,13 +32,13 @@ class Jury(Ranker):
 
     Parameters
     ----------
-    estimators: (name, ranker) pairs. Anything with `fit(X, y)` and `decision_function(X)` will do.
+    estimators: (name, ranker) pairs. A scikit-learn classifier will do too; it sees the pool as class 0.
     smoothing: the share of a row's score that comes from its neighbours.
     sharpness: how strongly the weights follow the left-out ranks; 0 makes them equal.
 
     Attributes
     ----------
-    scores_: for the rows given to `fit`.
+    scores_: for the rows given to `fit`. `decision_function` interpolates from the shortlist.
     weights_: shape (members,).
     left_out_ranks_: shape (examples,), the place in the pool that each example took when its fold was
         hidden from the members and from the weights. Empty if the examples are all one object.
@@ -51,7 +51,7 @@ class Jury(Ranker):
         *,
         cv: int = 5,
         shortlist: int = 6000,
-        smoothing: float = 0.5,
+        smoothing: float = 0.3,
         sharpness: float = 0.15,
         random_state: Any = 0,
     ) -> None:
@@ -63,53 +63,41 @@ class Jury(Ranker):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: np.ndarray | None = None) -> Self:
-        """`groups` has one label per example, in order; those of one object are hidden together."""
+        """`groups` has one label for each example, in order; those of one object are hidden together."""
         self._groups = groups
         return super().fit(X, y)
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
-        rng = check_random_state(self.random_state)
+        seed = check_random_state(self.random_state).randint(2**31)
         named = self.estimators or [(name, MEMBERS[name]()) for name in DEFAULT]
-        members = [clone(member) for _, member in named]
-        seed = rng.randint(2**31)
-        for member in members:
-            member.set_params(**{key: seed for key in member.get_params() if key.endswith("random_state")})
-        if not (y == POOL).any():
-            y = y.clip(POOL)
-        # Every set of rows below starts with the examples, so one array of folds serves them all.
-        labelled, pool = (
-            np.r_[np.flatnonzero(y == EXAMPLE), np.flatnonzero(y == REJECTED)],
-            np.flatnonzero(y == POOL),
-        )
-        fold = assign_folds((y == EXAMPLE).sum(), self.cv, seed=seed, groups=self._groups)
+        members = [_seeded(member, seed + number) for number, (_, member) in enumerate(named)]
+        y = y if (y == POOL).any() else y.clip(POOL)
+        examples, rejected, pool = (np.flatnonzero(y == label) for label in (EXAMPLE, REJECTED, POOL))
+        fold = assign_folds(len(examples), self.cv, seed=seed, groups=self._groups)
         hidden = [np.flatnonzero(fold == k) for k in np.unique(fold)] if fold.any() else []
+
+        # Every set of rows from here on starts with the examples, so that `hidden` holds for them all.
+        labelled = np.r_[examples, rejected]
         sample = np.random.default_rng(seed).choice(pool, min(len(pool), self.shortlist), replace=False)
         taught = np.r_[labelled, sample]
         fits = [_fit_blind(member, X[taught], y[taught], hidden) for member in members]
 
-        self.scores_ = np.zeros(len(X))
-        panel, stands_for = taught, np.ones(len(taught))
-        if len(pool) > len(sample):
+        best, scores = sample, np.zeros(len(X))
+        if len(pool) > self.shortlist:
             screens = [fit[0] for fit in fits if fit] or [MatchedFilter().fit(X[taught], y[taught])]
-            self.scores_ = sum(_merit(_score_all(screen, X)) for screen in screens) / np.float64(len(screens))
-            best = pool[np.argpartition(-self.scores_[pool], self.shortlist)[: self.shortlist]]
-            others = np.setdiff1d(sample[:WITNESSES], best)
-            panel = np.r_[labelled, best, others]
-            each = (len(pool) - len(best)) / max(len(others), 1)
-            stands_for = np.r_[np.ones(len(panel) - len(others)), np.full(len(others), each)]
-        stands_for[: len(labelled)] = 0
+            scores = np.mean([_merit(_score_all(screen, X)) for screen in screens], axis=0)
+            best = pool[np.argpartition(-scores[pool], self.shortlist)[: self.shortlist]]
+        witnesses = np.setdiff1d(sample[:WITNESSES], best)
+        listed, panel = np.r_[labelled, best], np.r_[labelled, best, witnesses]
+        each = (len(pool) - len(best)) / max(len(witnesses), 1)
+        stands_for = np.repeat([0, 1, each], [len(labelled), len(best), len(witnesses)])
 
-        fused = self._deliberate(members, fits, X[panel], y[panel], hidden, stands_for)
-        listed = slice(len(labelled) + len(sample))
-        self.scores_ += (
-            fused[listed].min()
-            - self.scores_.max(where=~np.isin(np.arange(len(X)), panel[listed]), initial=-50)
-            - 0.01
-        )
-        self.scores_[panel[listed]] = fused[listed]
+        fused = self._deliberate(members, fits, X[panel], y[panel], hidden, stands_for)[: len(listed)]
+        self.scores_ = scores + (fused[len(labelled) :].min(initial=0) - scores[best].min(initial=0) - 1e-6)
+        self.scores_[listed] = fused
         self.panel_scores_ = self.scores_[panel]
-        self.estimators_ = [fit[0] if fit else member for member, fit in zip(members, fits, strict=True)]
         self.names_ = [name for name, _ in named]
+        self.estimators_ = [fit[0] if fit else member for member, fit in zip(members, fits, strict=True)]
 
     def _deliberate(
         self,
@@ -120,20 +108,25 @@ class Jury(Ranker):
         hidden: list[np.ndarray],
         stands_for: np.ndarray,
     ) -> np.ndarray:
-        """The fused scores of the panel's rows. Sets the weights and the left-out ranks."""
+        """The fused scores of the panel's rows. Sets the weights and the left-out ranks.
+
+        Trial 0 sees every example, and trial k all but `hidden[k - 1]`.
+        """
         labels = [y, *(np.where(np.isin(np.arange(len(y)), rows), POOL, y) for rows in hidden)]
         tasks = [partial(_opinions, *pair, X, labels) for pair in zip(members, fits, strict=True)]
-        merits = np.array(run_all(tasks))  # (members, 1 + folds, rows)
-        graphs = [member for member in members if isinstance(member, GraphRanker)]
-        self.neighbourhood_ = (
-            graphs[0] if graphs else ManifoldRanking(neighbours=10 if self.smoothing else 1).fit(X, y)
-        )
+        merits = np.array(run_all(tasks))  # (members, trials, rows)
+        self.whitening_ = whitening(X, 0)
+        self.points_ = self.whitening_(X)
+        graphs = (member.graph_ for member in members if isinstance(member, GraphRanker))
+        graph = next(graphs, None)
+        if graph is None and self.smoothing:
+            graph = neighbour_graph(self.points_, 10)
 
         def fuse(trial: int, weights: np.ndarray) -> np.ndarray:
             scores = own = weights @ merits[:, trial]
             own[y == REJECTED] = np.median(own)
-            for _ in range(8 if self.smoothing else 0):
-                scores = own + self.smoothing * (neighbour_mean(self.neighbourhood_.graph_, scores) - own)
+            for _ in range(5 if self.smoothing else 0):
+                scores = own + self.smoothing * (neighbour_mean(graph, scores) - own)
             return scores
 
         count = sum(map(len, hidden))
@@ -151,12 +144,15 @@ class Jury(Ranker):
         return softmax(-self.sharpness * np.log(ranks + OFFSET).sum(axis=1) / np.sqrt(max(ranks.shape[1], 1)))
 
     def _score(self, X: np.ndarray) -> np.ndarray:
-        near = self.neighbourhood_
-        return interpolate(near.points_, self.panel_scores_, near.whitening_(X))
+        return interpolate(self.points_, self.panel_scores_, self.whitening_(X))
+
+
+def _seeded(member: Any, seed: int) -> Any:
+    return clone(member).set_params(**{k: seed for k in member.get_params() if k.endswith("random_state")})
 
 
 def _fit_blind(member: Any, X: np.ndarray, y: np.ndarray, hidden: list[np.ndarray]) -> list[Any]:
-    """The member fitted on all the rows, then without each set of hidden ones. Graphs wait for the panel."""
+    """The member fitted for each trial. Graphs wait for the panel."""
     if isinstance(member, GraphRanker):
         return []
     labels = y if isinstance(member, Ranker) else (y == EXAMPLE).astype(int)
@@ -166,14 +162,16 @@ def _fit_blind(member: Any, X: np.ndarray, y: np.ndarray, hidden: list[np.ndarra
 
 def _opinions(member: Any, fits: list[Any], X: np.ndarray, labels: list[np.ndarray]) -> list[np.ndarray]:
     if fits:
-        return [_merit(fit.decision_function(X)) for fit in fits]
-    member.fit(X, labels[0])
-    return [_merit(member.spread(y)) for y in labels]
+        return [_merit(_decide(fit, X)) for fit in fits]
+    return [_merit(member.fit(X, labels[0]).scores_), *(_merit(member.spread(y)) for y in labels[1:])]
+
+
+def _decide(member: Any, X: np.ndarray) -> np.ndarray:
+    return member.decision_function(X) if hasattr(member, "decision_function") else member.predict_proba(X)[:, 1]
 
 
 def _score_all(member: Any, X: np.ndarray) -> np.ndarray:
-    chunks = (X[start : start + CHUNK] for start in range(0, len(X), CHUNK))
-    return np.concatenate(run_all([partial(member.decision_function, chunk) for chunk in chunks]))
+    return np.concatenate(run_all([partial(_decide, member, X[i : i + CHUNK]) for i in range(0, len(X), CHUNK)]))
 
 
 def _merit(scores: np.ndarray) -> np.ndarray:

@@ -9,71 +9,112 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve
 
+from skyjury.learning.scaling import thin
 from skyjury.ranking.base import EXAMPLE, POOL, Ranker, draw_bags
-from skyjury.ranking.geometry import squared_distances, whitening
+from skyjury.ranking.diffusion import GraphRanker
+from skyjury.ranking.geometry import neighbour_mean, squared_distances
 from skyjury.ranking.toppush import BaggingTopPush
+
+PRIOR_ROWS = 3
+"""The examples' variance is shrunk towards the pool's, as if by this many rows."""
+
+
+def relevance(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """For each feature, the pool's mean square distance from the examples' mean over the examples' own.
+
+    It is near 1 where the examples are like everything else, and large where they agree and stand apart.
+    """
+    examples, pool = X[y == EXAMPLE].astype(np.float64), thin(X, 5000).astype(np.float64)
+    variance = pool.var(axis=0) + 1e-6 * (pool.var(axis=0).mean() or 1.0)
+    own = (len(examples) * examples.var(axis=0) + PRIOR_ROWS * variance) / (len(examples) - 1 + PRIOR_ROWS)
+    return (variance + (examples.mean(axis=0) - pool.mean(axis=0)) ** 2) / own
 
 
 class Landmarks:
-    """The kernel between any row and some chosen rows of X, after partial whitening."""
+    """The kernel between any row and some `rows` of X, with each feature stretched by relevance ** focus."""
 
-    def __init__(self, X: np.ndarray, rows: np.ndarray, *, width: float, whiten: float) -> None:
-        self.whitening = whitening(X, whiten)
-        self.points = self.whitening(X[rows])
-        some = self.points[:: 1 + len(rows) // 200]
-        self.reach = width * float(np.sqrt(np.median(squared_distances(some, some)))) or 1.0
+    def __init__(self, X: np.ndarray, y: np.ndarray, rows: np.ndarray, width: float, focus: float) -> None:
+        self.centre, stretch = X[rows].mean(axis=0), relevance(X, y) ** focus
+        some = thin((X[rows] - self.centre) * stretch, 200)
+        self.stretch = stretch / (width * np.sqrt(np.median(squared_distances(some, some))) or 1.0)
+        self.points = self._place(X[rows])
+
+    def _place(self, X: np.ndarray) -> np.ndarray:
+        return ((X - self.centre) * self.stretch.astype(X.dtype)).astype(np.float32, copy=False)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        kernel = squared_distances(self.whitening(X), self.points)
-        np.sqrt(kernel, out=kernel)
-        kernel *= -1 / self.reach
+        kernel = squared_distances(self._place(X), self.points)
+        np.negative(np.sqrt(kernel, out=kernel), out=kernel)
         return np.exp(kernel, out=kernel)
 
 
 class KernelRanker(Ranker):
     """A least-squares SVM: kernel ridge regression of 1 for the examples on 0 for a bag of the pool.
 
-    Each row has its own ridge. That of the pool is the larger, because the pool hides positives.
+    Labelled rows have the ridge `ridge`. The pool hides positives, so its rows have the far larger
+    `pool_ridge` times their number, which also keeps its pull the same for any size of bag.
     """
 
     def __init__(
         self,
         *,
-        bag_size: int = 600,
+        bag_size: int = 500,
         width: float = 2.0,
+        focus: float = 0.7,
         ridge: float = 0.3,
-        pool_ridge: float = 6.0,
-        whiten: float = 0.25,
+        pool_ridge: float = 0.01,
         random_state: Any = 0,
     ) -> None:
         self.bag_size = bag_size
         self.width = width
+        self.focus = focus
         self.ridge = ridge
         self.pool_ridge = pool_ridge
-        self.whiten = whiten
         self.random_state = random_state
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
         rows = np.r_[np.flatnonzero(y == EXAMPLE), draw_bags(y, 1, self.bag_size, self.random_state)[0]]
-        self.landmarks_ = Landmarks(X, rows, width=self.width, whiten=self.whiten)
-        pooled = y[rows] == POOL  # a smaller pool pulls as hard, row for row less softly
-        ridge = np.where(pooled, self.pool_ridge * max(pooled.sum() / self.bag_size, 0.2), self.ridge)
+        self.landmarks_ = Landmarks(X, y, rows, self.width, self.focus)
+        pooled = y[rows] == POOL
+        ridge = np.where(pooled, max(self.pool_ridge * pooled.sum(), 3 * self.ridge), self.ridge)
         system = self.landmarks_(X[rows]) + np.diag(ridge)
-        self.dual_coef_ = solve(system, 1.0 * (y[rows] == EXAMPLE), assume_a="pos").astype(np.float32)
+        self.dual_coef_ = solve(system, 1.0 * (y[rows] == EXAMPLE), assume_a="sym").astype(np.float32)
 
     def _score(self, X: np.ndarray) -> np.ndarray:
         return self.landmarks_(X) @ self.dual_coef_
 
 
+class SmoothedKernelRanker(GraphRanker):
+    """`KernelRanker` on rows that have been moved `pull` of the way to the mean of their neighbours.
+
+    That step removes noise across the locus on which objects lie, and keeps their place along it.
+    """
+
+    whiten = 0.0
+
+    def __init__(
+        self, *, neighbours: int = 10, pull: float = 0.7, bag_size: int = 500, random_state: Any = 0
+    ) -> None:
+        self.neighbours = neighbours
+        self.pull = pull
+        self.bag_size = bag_size
+        self.random_state = random_state
+
+    def spread(self, y: np.ndarray) -> np.ndarray:
+        X = self.points_ + self.pull * (neighbour_mean(self.graph_, self.points_) - self.points_)
+        ranker = KernelRanker(bag_size=self.bag_size, random_state=self.random_state)
+        return ranker.fit(X, y).decision_function(X)
+
+
 class KernelTopPush(Ranker):
-    """BaggingTopPush on Nystrom features (Williams and Seeger 2001) of the examples and of `landmarks` rows."""
+    """BaggingTopPush on Nystrom features (Williams and Seeger 2001) of the examples and some of the pool."""
 
     def __init__(
         self,
         *,
         landmarks: int = 100,
         width: float = 2.0,
-        whiten: float = 0.5,
+        focus: float = 0.7,
         bags: int = 30,
         bag_size: int = 30,
         lam: float = 0.3,
@@ -81,7 +122,7 @@ class KernelTopPush(Ranker):
     ) -> None:
         self.landmarks = landmarks
         self.width = width
-        self.whiten = whiten
+        self.focus = focus
         self.bags = bags
         self.bag_size = bag_size
         self.lam = lam
@@ -89,8 +130,8 @@ class KernelTopPush(Ranker):
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
         examples = np.flatnonzero(y == EXAMPLE)
-        rows = np.r_[examples[: self.landmarks], draw_bags(y, 1, self.landmarks, self.random_state)[0]]
-        self.landmarks_ = Landmarks(X, rows, width=self.width, whiten=self.whiten)
+        rows = np.r_[thin(examples, self.landmarks), draw_bags(y, 1, self.landmarks, self.random_state)[0]]
+        self.landmarks_ = Landmarks(X, y, rows, self.width, self.focus)
         values, vectors = np.linalg.eigh(self.landmarks_(X[rows]).astype(np.float64))
         basis = (vectors / np.sqrt(values.clip(1e-3))).astype(np.float32)
         used = np.union1d(examples, draw_bags(y, self.bags, self.bag_size, self.random_state))

@@ -13,7 +13,7 @@ class MatchedFilter(Ranker):
     a row lies, so it finds weaker and stronger cases of the examples' peculiarity.
     """
 
-    def __init__(self, *, whiten: float = 0.75) -> None:
+    def __init__(self, *, whiten: float = 0.6) -> None:
         self.whiten = whiten
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:

@@ -6,19 +6,20 @@ from typing import Any
 
 from skyjury.ranking.base import Ranker
 from skyjury.ranking.diffusion import LabelPropagation, ManifoldRanking
-from skyjury.ranking.kernel import KernelRanker, KernelTopPush
+from skyjury.ranking.kernel import KernelRanker, KernelTopPush, SmoothedKernelRanker
 from skyjury.ranking.matched import MatchedFilter
 from skyjury.ranking.svm import BaggingSvm, BiasedSvm, OneClassSvm
 from skyjury.ranking.toppush import BaggingTopPush, TopPush
 from skyjury.ranking.trees import BaggedTrees
 
 MEMBERS: dict[str, Callable[[], Ranker]] = {
+    "smoothed-kernel": SmoothedKernelRanker,
     "kernel": KernelRanker,
     "kernel-toppush": KernelTopPush,
     "matched-filter": MatchedFilter,
     "trees": BaggedTrees,
     "manifold-ranking": ManifoldRanking,
-    "angular-ranking": partial(ManifoldRanking, angular=True, whiten=0.5),
+    "angular-ranking": partial(ManifoldRanking, angular=True, whiten=0.3),
     "toppush": partial(TopPush, tol=1e-3),
     "bagging-toppush": BaggingTopPush,
     "one-class-svm": OneClassSvm,
@@ -26,9 +27,10 @@ MEMBERS: dict[str, Callable[[], Ranker]] = {
     "bagging-svm": BaggingSvm,
     "label-propagation": LabelPropagation,
 }
-DEFAULT = ["kernel", "kernel-toppush", "matched-filter", "trees", "manifold-ranking", "angular-ranking"]
+DEFAULT = list(MEMBERS)[:7]
 _LONGER = {
-    "kernel": {"bag_size": 1500, "pool_ridge": 15.0},
+    "smoothed-kernel": {"bag_size": 2000},
+    "kernel": {"bag_size": 2000},
     "kernel-toppush": {"bags": 100},
     "trees": {"bags": 400},
 }

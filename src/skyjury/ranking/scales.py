@@ -6,6 +6,10 @@ from scipy.special import ndtri
 from skyjury.learning.scaling import SoftScaler, thin
 
 
+WHITEN = 0.4
+"""How far a catalogue's columns are decorrelated, so that ten magnitudes do not outvote one colour."""
+
+
 class ColumnScales:
     """The mean of each column's normal score and of its robust, asinh-compressed standard score.
 

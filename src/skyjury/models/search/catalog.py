@@ -19,7 +19,8 @@ from skyjury.io.positions import find_position
 from skyjury.learning.parallel import run_all
 from skyjury.learning.scaling import thin
 from skyjury.models.search.archive import Archive, Objects
-from skyjury.ranking.scales import ColumnScales
+from skyjury.ranking.geometry import whitening
+from skyjury.ranking.scales import WHITEN, ColumnScales
 from skyjury.report.columns import column_section
 from skyjury.report.document import Section
 from skyjury.report.review import Curves
@@ -99,7 +100,8 @@ class CatalogArchive(Archive):
             indicators = [values[:, [column]] == seen for column, seen in zip(text, codes, strict=True)]
             return np.hstack([np.delete(self._scales(values), text, axis=1), *indicators])
 
-        return scale
+        decorrelate = whitening(scale(sample), WHITEN)
+        return lambda values: decorrelate(scale(values))
 
     def curves(self, examples: list[Objects], rows: np.ndarray) -> Curves:
         known, candidates = np.vstack([objects.values for objects in examples]), self.values[rows]

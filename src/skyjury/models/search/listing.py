@@ -47,20 +47,14 @@ def make_list(
         order = order[np.sort(np.unique(chosen.groups[rows[order]], return_index=True)[1])]
     order = order[:top]
 
-    own = {"rank": np.arange(len(order)) + 1, "row": rows[order], "score": scores[order]}
-    own["flags"] = flags[order].astype(np.int16)
-    names = list(dict.fromkeys([*filter(None, [archive.id]), *archive.shown, *keep]))
-    if clash := [name for name in names if name_key(name) in own]:
-        raise InputError(
-            f"The column {clash[0]!r} cannot be carried over: the list has its own. Rename it first."
-        )
-    table = archive.about.select(names).take(own["row"])
-    for place, (name, values) in zip(
-        np.array([0, 1, 2, 3]) + np.array([0, 0, 1, 1]) * bool(archive.id), own.items(), strict=True
-    ):
-        column = pa.array(values)
-        table = table.add_column(place, describe(name, column.type, None, _MEANINGS[name]), column)
-    return table
+    carried = list(dict.fromkeys([*filter(None, [archive.id]), *archive.shown, *keep]))
+    if clash := [name for name in carried if name_key(name) in _MEANINGS]:
+        raise InputError(f"The column {clash[0]!r} cannot be carried over: the list has its own. Rename it.")
+    own = [np.arange(len(order)) + 1, rows[order], scores[order], flags[order].astype(np.int16)]
+    columns = [*map(pa.array, own), *(archive.about[name].take(rows[order]) for name in carried)]
+    fields = [describe(name, c.type, None, text) for (name, text), c in zip(_MEANINGS.items(), columns, strict=False)]
+    table = pa.Table.from_arrays(columns, schema=pa.schema([*fields, *map(archive.about.field, carried)]))
+    return table.select(list(dict.fromkeys(["rank", "row", *filter(None, [archive.id]), *table.column_names])))
 
 
 def review(ranking: Ranking, summary: Document, candidates: int) -> Review:
