@@ -32,9 +32,10 @@ class Colours:
         return parts[..., 0] - parts[..., 1]
 
 
-def choose_colours(table: pa.Table, features: ColumnFeatures) -> Colours:
+def choose_colours(table: pa.Table, features: ColumnFeatures, *, repeat: bool = False) -> Colours:
     """Colours of neighbouring bands in the preferred kind of magnitude, and in each band every other kind
-    less that one, such as psfMag - modelMag. Differences that the table has already are not repeated.
+    less that one, such as psfMag - modelMag. Differences that the table has already are left out, unless
+    `repeat`.
     """
     kinds = list(find_kinds(table, features.columns).values())
     pairs = list(pairwise(kinds[0])) if kinds else []
@@ -49,9 +50,8 @@ def choose_colours(table: pa.Table, features: ColumnFeatures) -> Colours:
     for pair in pairs:
         labels = [band.column + ("" if band.element is None else f"[{band.element}]") for band in pair]
         at = [place[label] for label in labels]
-        if pair[0].flux != pair[1].flux or _is_present(
-            values[:200, at[0]] - values[:200, at[1]], values[:200]
-        ):
+        present = not repeat and _is_present(values[:200, at[0]] - values[:200, at[1]], values[:200])
+        if present or pair[0].flux != pair[1].flux:
             continue
         names.append(" - ".join(labels))
         places.append(at)

@@ -14,9 +14,13 @@ MOST_INDICATORS = 64  # of one column; its rarer categories share the row of zer
 
 @storable
 class ClassifierInputs:
+    """With `colours`, also the sum and the difference of each two neighbouring colours. Loci run obliquely
+    through a colour-colour diagram, and a tree can cut along those diagonals only if it is given them.
+    """
+
     def __init__(self, table: pa.Table, columns: ColumnFeatures, *, colours: bool) -> None:
         self.columns = columns
-        self.colours = choose_colours(table, columns) if colours else None
+        self.colours = choose_colours(table, columns, repeat=True) if colours else None
         self.numbers = np.flatnonzero(~columns.categorical)
         coded = np.flatnonzero(columns.categorical)
         values = columns.transform(table) if len(coded) else np.empty(0)
@@ -24,7 +28,9 @@ class ClassifierInputs:
         self.coded, self.codes = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
         owners = [reader.name for reader in columns.readers for _ in reader.names]
         self.sources: list[str] = [owners[j] for j in (*self.numbers, *self.coded)]  # one per feature
-        self.sources += self.colours.names if self.colours else []
+        names, ends = (self.colours.names, self.colours.pairs) if self.colours else ([], np.empty((0, 2)))
+        self.bluer = np.flatnonzero(ends[:-1, 1] == ends[1:, 0])  # colours that the next one continues
+        self.sources += names + [f"({names[k]}) {sign} ({names[k + 1]})" for sign in "+-" for k in self.bluer]
 
     def transform(self, table: pa.Table) -> np.ndarray:
         """(rows, features), with NaN for every gap."""
@@ -34,7 +40,9 @@ class ClassifierInputs:
             codes = values[:, self.coded]
             parts = [values[:, self.numbers], np.where(np.isnan(codes), np.nan, codes == self.codes)]
         if self.colours and self.colours.names:
-            parts.append(self.colours.transform(values))
+            colours = self.colours.transform(values)
+            blue, red = colours[:, self.bluer], colours[:, self.bluer + 1]
+            parts += [colours, blue + red, blue - red]
         return np.hstack(parts) if len(parts) > 1 else values
 
     def blocks(self) -> dict[str, Sequence[int]]:
