@@ -9,6 +9,7 @@ import numpy as np
 
 QUANTILES = {"z_q025": 0.025, "z_q16": 0.16, "z_median": 0.5, "z_q84": 0.84, "z_q975": 0.975}
 ODDS_WIDTH = 0.06  # times 1 + z
+PEAK_WINDOWS = (0.15, 0.1, 0.08)  # times 1 + z
 TINY = 1e-15
 
 
@@ -95,6 +96,25 @@ def mode(xp: Any, density: Any, grid: Any) -> Any:
     return xp.clip(grid[middle] + xp.clip(shift, -1, 1) * spacing(grid), grid[0], grid[-1])
 
 
+def main_peak(xp: Any, density: Any, grid: Any) -> Any:
+    """The mean of the peak that holds the most probability.
+
+    The mode may sit on a thin spike, and the mean and median between two peaks. This starts where the chance
+    of being an outlier is least, and climbs to the middle of that peak in narrower and narrower windows.
+    """
+
+    def window(centre: Any, width: float) -> Any:
+        offset = (grid - centre[:, None]) * (1 / (width * (1 + xp.abs(centre)) + spacing(grid)))[:, None]
+        return xp.maximum(1 - offset * offset, 0)
+
+    anchors = grid[:: max(1, len(grid) // 60)]
+    centre = anchors[xp.argmax(density @ window(anchors, 0.2).T, axis=1)]
+    for width in PEAK_WINDOWS:
+        near = density * window(centre, width)
+        centre = xp.sum(near * grid, axis=1) / xp.sum(near, axis=1)
+    return centre
+
+
 def odds(xp: Any, density: Any, cdf: Any, grid: Any, z_phot: Any) -> Any:
     """The probability within 0.06 (1 + z_phot) of z_phot."""
     reach = ODDS_WIDTH * (1 + z_phot)
@@ -106,12 +126,9 @@ def summarise(xp: Any, density: Any, cdf: Any, grid: Any) -> dict[str, Any]:
     """Point estimates, the standard deviation and the quantiles of `QUANTILES`, by column name."""
     z_mean, z_mode = integrate(xp, density * grid, grid), mode(xp, density, grid)
     found = quantiles(xp, density, cdf, grid, np.array(list(QUANTILES.values()), np.float32))
-    # The mean of the main peak alone: steadier than the mode, and not dragged toward a second peak.
-    offset = (grid - z_mode[:, None]) * (1 / (2 * ODDS_WIDTH * (1 + xp.abs(z_mode)) + spacing(grid)))[:, None]
-    near = density * xp.maximum(1 - offset * offset, 0)
     return {
         "z_mean": z_mean,
         "z_mode": z_mode,
-        "z_peak": xp.sum(near * grid, axis=1) / xp.sum(near, axis=1),
+        "z_peak": main_peak(xp, density, grid),
         "z_std": xp.sqrt(integrate(xp, density * (grid - z_mean[:, None]) ** 2, grid)),
     } | dict(zip(QUANTILES, found.T, strict=True))

@@ -57,7 +57,7 @@ class Boosting(Regressor):
                 "multi_strategy": "multi_output_tree",
             }
             settings["colsample_bytree"] = min(1, max(0.6, 4 / X.shape[1]))
-        least = min(10, len(X) / 20)
+        least, self.outputs_ = min(10, len(X) / 20), Y.shape[1]
         self.booster_ = fit_booster(
             X, Y, sample_weight=weight, min_child_weight=least, reg_lambda=least, seed=self.seed, **settings
         )
@@ -69,7 +69,7 @@ class Boosting(Regressor):
         self.booster_ = self.booster_[: rounds[_least_risk(tries, Y, weight)]]
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return predict_booster(self.booster_, X).reshape(len(X), -1)
+        return predict_booster(self.booster_, X).reshape(len(X), self.outputs_)
 
     def importances(self) -> np.ndarray:
         return _gains(self.booster_)
