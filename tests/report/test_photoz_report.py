@@ -7,11 +7,14 @@ import pytest
 from matplotlib.figure import Figure
 from scipy.stats import norm
 
+from skyjury.density.metrics import RowScores
+from skyjury.density.scored import Scored
 from skyjury.report.document import Document
-from skyjury.report.photoz import Member, accuracy_sections, importance_section, member_section
-from skyjury.report.photoz_checks import Scored, concerns
+from skyjury.report.photoz import accuracy_sections, importance_section
+from skyjury.report.photoz_checks import concerns
 from skyjury.report.photoz_paper import PaperResults, paper_sections
 from skyjury.report.photoz_plots import plot_coverage, plot_trends
+from skyjury.report.photoz_scores import member_section
 
 GRID = np.linspace(0, 2, 301, dtype=np.float32)
 
@@ -22,14 +25,18 @@ def gaussians(n=4000, width=lambda magnitude: 1.0, shift=0.0):
     centre, magnitude = rng.uniform(0.3, 1.6, n), rng.uniform(20, 24, n)
     z = centre + 0.05 * rng.normal(size=n)
     density = norm((centre + shift)[:, None], (0.05 * width(magnitude) * np.ones(n))[:, None])
-    pit = density.cdf(z[:, None])[:, 0]
+    densities = density.pdf(GRID).astype(np.float32)
+    rows = RowScores.of(densities, GRID, z)
+    answers = {"z_phot": centre + shift, "z_mean": centre + shift, "odds": rng.random(n)}
+    members = {"<script>alert(1)</script>": rows.cde_loss + 1, "gpz": rows.cde_loss + 2}
+    sample = np.arange(0, n, 2)
     return Scored(
-        z, centre + shift, pit, GRID, density.pdf(GRID).astype("f4"), magnitude, "i", odds=rng.random(n)
+        GRID, z, np.ones(n), None, answers, rows, members, sample, densities[sample], "i", magnitude
     )
 
 
 def test_right_densities_raise_no_concern():
-    assert concerns(gaussians()) == []
+    assert concerns(gaussians(), gaussians().scores()) == []
 
 
 @pytest.mark.parametrize(
@@ -48,19 +55,19 @@ def test_right_densities_raise_no_concern():
     ],
 )
 def test_what_is_wrong_is_said(scored, expected):
-    assert expected in " ".join(concerns(scored))
+    assert expected in " ".join(concerns(scored, scored.scores()))
 
 
 def test_the_bias_of_nz_is_the_shift_over_one_plus_z():
     scored = gaussians(shift=0.02)
-    assert [len(rows) for rows in scored.bins] == pytest.approx([800] * 5, abs=5)
-    for rows, (bias, error) in zip(scored.bins, scored.nz_bias, strict=True):
-        assert bias == pytest.approx(0.02 / (1 + scored.z[rows].mean()), abs=3 * error)
+    assert [one["rows"] for one in scored.nz_scores()] == [800] * 5
+    for rows, one in zip(scored.nz_bins(), scored.nz_scores(), strict=True):
+        assert one["bias"] == pytest.approx(0.02 / (1 + scored.z[rows].mean()), abs=3 * one["bias_error"])
 
 
 def test_plots_draw_the_true_values():
     scored = gaussians(width=lambda m: 0.5)
-    line = plot_coverage(Figure().subplots(), scored.pit).lines[-1]
+    line = plot_coverage(Figure().subplots(), scored.rows.pit).lines[-1]
     assert np.interp(68, *line.get_data()) == pytest.approx(100 * (2 * norm.cdf(0.4972) - 1) - 68, abs=2)
     axes = plot_trends(Figure().subplots(3), scored.z_phot, scored.z_phot, scored.z)
     centres, nmad = axes[1].containers[0].lines[0].get_data()
@@ -68,13 +75,12 @@ def test_plots_draw_the_true_values():
 
 
 def whole_report(scored):
-    members = [Member("<script>alert(1)</script>", -5.0, 0.1, 0.8, 0.01), Member("gpz", -4.0, 0.1, 0.2, 0.05)]
     estimates = {"a": scored.z_phot + 0.1, "b": scored.z_phot}
     shares = {"a": 0.0, "b": 1.0}
     paper = PaperResults(estimates, {"lasso": scored.z_phot}, shares, shares, {"a": -scored.z}, shares)
     sections = [
-        *accuracy_sections(scored),
-        member_section(members, Member("stack", -5.1, 0.1)),
+        *accuracy_sections(scored, scored.scores()),
+        member_section(scored, dict.fromkeys(scored.member_losses, 0.5)),
         importance_section(["$x_1$", "g - r"], lambda: np.array([0.1, 2.0])),
         *paper_sections(paper, scored),
     ]

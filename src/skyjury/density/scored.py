@@ -1,13 +1,14 @@
 """A model's answers beside the truth: what scores and reports are made from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from skyjury.density.blend import Blend
-from skyjury.density.metrics import RowScores, cde_losses, mean_and_error, point_scores
+from skyjury.density.metrics import RowScores, cde_losses, mean_and_error, point_scores, quantile
+from skyjury.learning.folds import take
 
 CHUNK = 8192  # rows whose densities are in memory together
 KEPT_DENSITIES = 20_000
@@ -26,6 +27,10 @@ class Scored:
     member_losses: dict[str, np.ndarray]  # each row's CDE loss under each member alone
     sample: np.ndarray  # the rows whose densities are kept: all, or an even sample of a large table
     densities: np.ndarray
+    # What the report sorts the rows by, which a model on tables fills in.
+    band: str = ""
+    magnitude: np.ndarray = field(default_factory=lambda: np.empty(0))  # in `band`; NaN if not observed
+    outside: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -58,21 +63,59 @@ class Scored:
         sample = np.arange(0, len(z), every)
         return cls(parts[0][1].grid, z, weight, groups, answers, RowScores(*scores), {}, sample, densities)
 
+    @property
+    def z_phot(self) -> np.ndarray:
+        return self.answers["z_phot"]
+
+    def mean(self, values: np.ndarray, rows: np.ndarray | None = None) -> tuple[float, float]:
+        """The weighted mean of `values` over some rows, and its standard error."""
+        rows = np.arange(len(values)) if rows is None else rows
+        return mean_and_error(values[rows], self.weight[rows], take(self.groups, rows))
+
+    def equal_bins(self, by: np.ndarray, count: int) -> list[np.ndarray]:
+        """The row numbers in up to `count` bins of equal weight. A row whose `by` is NaN is in none."""
+        known = np.flatnonzero(np.isfinite(by) & (self.weight > 0))
+        if count < 2 or not known.size:
+            return [known] * bool(known.size)
+        edges = quantile(by[known], [k / count for k in range(1, count)], self.weight[known])
+        index = np.searchsorted(edges, by[known])
+        return [known[index == k] for k in np.unique(index)]
+
+    def nz_bins(self) -> list[np.ndarray]:
+        """Five equally filled bins of z_phot, or fewer for few rows."""
+        return self.equal_bins(self.z_phot, min(len(self.z) // 50, 5))
+
+    def nz_scores(self) -> list[dict[str, float]]:
+        """Each bin's mean of n(z) and mean true z. The bias is their difference over 1 + the latter."""
+        found = []
+        for rows in self.nz_bins():
+            true = self.mean(self.z, rows)[0]
+            excess, error = self.mean(self.answers["z_mean"] - self.z, rows)
+            found.append(
+                {
+                    "z_phot_min": float(self.z_phot[rows].min()),
+                    "z_phot_max": float(self.z_phot[rows].max()),
+                    "rows": len(rows),
+                    "mean": true + excess,
+                    "true_mean": true,
+                    "bias": excess / (1 + true),
+                    "bias_error": error / (1 + true),
+                }
+            )
+        return found
+
     def scores(self, weight: np.ndarray | None = None) -> dict[str, Any]:
         """All scores as plain numbers; under other weights than the rows' own if given."""
-        weight = self.weight if weight is None else weight
+        if weight is not None:
+            return replace(self, weight=weight).scores()
         members = {
-            name: mean_and_error(loss, weight, self.groups) for name, loss in self.member_losses.items()
+            name: dict(zip(("cde_loss", "cde_loss_error"), self.mean(loss), strict=True))
+            for name, loss in self.member_losses.items()
         }
         return (
-            self.rows.means(weight, self.groups)
-            | point_scores(self.answers["z_phot"], self.z, weight, self.groups)
-            | {
-                "members": {
-                    name: {"cde_loss": mean, "cde_loss_error": error}
-                    for name, (mean, error) in members.items()
-                }
-            }
+            self.rows.means(self.weight, self.groups)
+            | point_scores(self.z_phot, self.z, self.weight, self.groups)
+            | {"members": members, "nz": self.nz_scores()}
         )
 
 

@@ -1,45 +1,38 @@
 """The report on photometric redshifts, for `fit` and `evaluate` alike."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from skyjury.density.metrics import OUTLIER, point_scores, quantile, scaled_error
-from skyjury.learning.folds import take
+from skyjury.density.scored import Scored
+from skyjury.features.filters import wavelength
 from skyjury.report import photoz_plots as plots
 from skyjury.report.document import Block, Caution, Plot, Section, Tabulation
-from skyjury.report.photoz_checks import Scored, concerns
+from skyjury.report.photoz_checks import concerns, quartiles
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@dataclass
-class Member:
-    """A member, or the stack, with its CDE loss on held-out rows."""
-
-    name: str
-    loss: float
-    loss_error: float
-    weight: float | None = None
-    gain_error: float | None = None
-    """The standard error of its loss less the stack's, on the same rows."""
-
-
-def accuracy_sections(scored: Scored) -> list[Section]:
+def accuracy_sections(scored: Scored, scores: dict[str, Any]) -> list[Section]:
     """Sentences on what looks wrong, which the terminal shows too, and the plots and tables of the page."""
-    found: list[Block] = [Caution(text) for text in concerns(scored)]
+    found: list[Block] = [Caution(text) for text in concerns(scored, scores)]
     fine = "Calibration, bias, outliers and n(z) were checked, and nothing looks wrong."
     return [
         Section("Checks", found or [fine]),
         Section("Accuracy", _accuracy(scored), brief=False),
         Section("Calibration", _calibration(scored), brief=False),
-        Section("Redshift distributions", _distributions(scored), brief=False),
+        Section("Redshift distributions", _distributions(scored, scores["nz"]), brief=False),
         Section("Sample densities", [sample_densities(scored, 2)], brief=False),
     ]
+
+
+def _label(scored: Scored) -> str:
+    """A model without photometry gives one of its features in place of a magnitude."""
+    return f"{scored.band} magnitude" if wavelength(scored.band) else scored.band
 
 
 def _accuracy(scored: Scored) -> list[Block]:
@@ -47,7 +40,7 @@ def _accuracy(scored: Scored) -> list[Block]:
 
     def trends(figure: "Figure") -> None:
         columns = figure.subplots(3, 3, sharex="col", sharey="row").T
-        across = {scored.label: scored.magnitude, "z_phot": z_phot, "true redshift": z}
+        across = {_label(scored): scored.magnitude, "z_phot": z_phot, "true redshift": z}
         for axes, (label, by) in zip(columns, across.items(), strict=True):
             plots.plot_trends(axes, by, z_phot, z, weight, label)
         for axes in columns[1:].flat:
@@ -70,11 +63,11 @@ def _accuracy(scored: Scored) -> list[Block]:
             (9.0, 6.0),
         ),
     ]
-    if scored.odds is not None and len(z) >= 100:
-        rows = []
+    if len(z) >= 100:
+        rows, odds = [], scored.answers["odds"]
         for share in (1, 0.9, 0.75, 0.5):
-            kept = scored.odds >= (least := quantile(scored.odds, 1 - share, weight))
-            scores = point_scores(z_phot[kept], z[kept], take(weight, kept))
+            kept = odds >= (least := quantile(odds, 1 - share, weight))
+            scores = point_scores(z_phot[kept], z[kept], weight[kept])
             cells = [f"{scored.mean(kept)[0]:.0%}", f"{least:.3f}" if share < 1 else "0"]
             rows.append(
                 [*cells, f"{scores['bias']:+.4f}", f"{scores['nmad']:.4f}", f"{scores['outliers']:.2%}"]
@@ -85,20 +78,20 @@ def _accuracy(scored: Scored) -> list[Block]:
 
 
 def _calibration(scored: Scored) -> list[Block]:
-    samples = {"all": np.arange(len(scored.z))} | scored.quartiles
+    samples = {"all": np.arange(len(scored.z))} | quartiles(scored)
 
     def draw(figure: "Figure") -> None:
         left, right = figure.subplots(1, 2)
-        plots.plot_pit(left, scored.pit, scored.weight)
+        plots.plot_pit(left, scored.rows.pit, scored.weight)
         for label, rows in samples.items():
-            plots.plot_coverage(right, scored.pit[rows], take(scored.weight, rows), label)
+            plots.plot_coverage(right, scored.rows.pit[rows], scored.weight[rows], label)
         right.lines[1].set(color="black", linewidth=2, zorder=3)
-        right.legend(title=scored.label, fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
+        right.legend(title=_label(scored), fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
 
     def percent(values: np.ndarray, rows: np.ndarray) -> str:
         return "{:.1f} ± {:.1f}%".format(*100 * np.array(scored.mean(values, rows)))
 
-    shares = [np.abs(scored.pit - 0.5) <= level / 2 for level in (0.68, 0.95)]
+    shares = [np.abs(scored.rows.pit - 0.5) <= level / 2 for level in (0.68, 0.95)]
     shares.append(np.abs(scaled_error(scored.z_phot, scored.z)) > OUTLIER)
     return [
         Plot(
@@ -108,7 +101,7 @@ def _calibration(scored: Scored) -> list[Block]:
             "intervals hold the truth, less how often they should.",
         ),
         Tabulation(
-            [scored.label, "rows", "in the 68% interval", "in the 95% interval", "outliers"],
+            [_label(scored), "rows", "in the 68% interval", "in the 95% interval", "outliers"],
             [
                 [label, f"{len(rows):,}", *(percent(x, rows) for x in shares)]
                 for label, rows in samples.items()
@@ -117,43 +110,45 @@ def _calibration(scored: Scored) -> list[Block]:
     ]
 
 
-def _distributions(scored: Scored) -> list[Block]:
-    bins, edges = scored.tomography, scored.tomography.edges
+def _distributions(scored: Scored, bins: list[dict[str, float]]) -> list[Block]:
+    def summed(rows: np.ndarray) -> np.ndarray:
+        weight = scored.weight[scored.sample] * np.isin(scored.sample, rows)
+        return weight @ scored.densities / (weight.sum() or 1)
 
     def draw(figure: "Figure") -> None:
-        left, right = figure.subplots(1, 2, width_ratios=(2, 3))
-        whole = np.average(bins.nz, axis=0, weights=bins.totals[:, 1])[None]
-        plots.plot_nz(left, bins.grid, whole, [scored.z], [scored.weight])
-        weights = [take(scored.weight, rows) for rows in scored.bins]
-        plots.plot_nz(right, bins.grid, bins.nz, [scored.z[rows] for rows in scored.bins], weights)
+        samples = [[np.arange(len(scored.z))], scored.nz_bins()]
+        for axes, parts in zip(figure.subplots(1, 2, width_ratios=(2, 3)), samples, strict=True):
+            truths, weights = ([values[rows] for rows in parts] for values in (scored.z, scored.weight))
+            plots.plot_nz(axes, scored.grid, np.array([summed(rows) for rows in parts]), truths, weights)
 
-    rows = [
-        [
-            f"{edges[k]:g} to {edges[k + 1]:g}",
-            f"{len(part):,}",
-            f"{bins.mean[k]:.4f}",
-            f"{scored.mean(scored.z, part)[0]:.4f}",
-            "{:+.4f} ± {:.4f}".format(*scored.nz_bias[k]),
-        ]
-        for k, part in enumerate(scored.bins)
+    forms = [
+        "{z_phot_min:.3f} to {z_phot_max:.3f}",
+        "{rows:,}",
+        "{mean:.4f}",
+        "{true_mean:.4f}",
+        "{bias:+.4f} ± {bias_error:.4f}",
     ]
-    caption = "Summed densities (lines) and true redshifts (shaded), in all and per bin of z_phot."
-    header = ["z_phot", "rows", "mean of n(z)", "mean true z", "bias"]
     return [
-        Plot(draw, caption),
-        Tabulation(header, rows, "The bias is the difference over 1 + the mean true z."),
+        Plot(draw, "Summed densities (lines) and true redshifts (shaded), in all and per bin of z_phot."),
+        Tabulation(
+            ["z_phot", "rows", "mean of n(z)", "mean true z", "bias"],
+            [[form.format(**one) for form in forms] for one in bins],
+            "The bias is the difference over 1 + the mean true z.",
+        ),
     ]
 
 
 def sample_densities(scored: Scored, rows: int) -> Plot:
     """Densities of objects drawn at random, four a row, from bright to faint."""
-    picked = np.random.default_rng(0).permutation(len(scored.z))[: 4 * rows]
-    picked = picked[np.argsort(scored.magnitude[picked])]
+    picked = np.random.default_rng(0).permutation(len(scored.sample))[: 4 * rows]
+    picked = picked[np.argsort(scored.magnitude[scored.sample[picked]])]
 
     def draw(figure: "Figure") -> None:
-        for number, row in enumerate(picked, 1):
-            axes = figure.add_subplot(rows, 4, number)
-            plots.plot_density(axes, scored.grid, scored.densities[row], scored.z[row], scored.z_phot[row])
+        for number, (row, density) in enumerate(
+            zip(scored.sample[picked], scored.densities[picked], strict=True)
+        ):
+            axes = figure.add_subplot(rows, 4, number + 1)
+            plots.plot_density(axes, scored.grid, density, scored.z[row], scored.z_phot[row])
             magnitude = scored.magnitude[row]
             axes.set_title(
                 f"{scored.band} = {magnitude:.1f}" if np.isfinite(magnitude) else f"no {scored.band}"
@@ -162,38 +157,6 @@ def sample_densities(scored: Scored, rows: int) -> Plot:
 
     caption = "Objects drawn at random. The orange line is the true redshift, and the dotted one z_phot."
     return Plot(draw, caption, (9.0, 0.4 + 1.7 * rows))
-
-
-def member_section(members: Sequence[Member], stack: Member) -> Section:
-    """Each member against the stack."""
-    everyone = [*members, stack]
-    names = [one.name for one in everyone]
-
-    def draw(figure: "Figure") -> None:
-        left, right = figure.subplots(1, 2, sharey=True, width_ratios=(2, 1))
-        plots.plot_bars(right, names, [*(one.weight or 0 for one in members), 0], "weight").set_xlim(0, 1)
-        plots.plot_members(left, names, [one.loss for one in everyone], [one.loss_error for one in everyone])
-
-    def cells(one: Member) -> list[str]:
-        gap = f"{one.loss - stack.loss:+.3f}" + ("" if one.gain_error is None else f" ± {one.gain_error:.3f}")
-        weight = "" if one.weight is None or one is stack else f"{one.weight:.2f}"
-        return [one.name, f"{one.loss:.3f} ± {one.loss_error:.3f}", "" if one is stack else gap, weight]
-
-    blocks: list[Block] = [
-        Tabulation(["member", "CDE loss", "less the stack's", "weight"], [cells(one) for one in everyone]),
-        Plot(
-            draw,
-            "Losses on held-out rows, with standard errors. All are scored on the same rows, so their "
-            "differences are known better than these bars suggest.",
-            (9.0, 1.0 + 0.35 * len(names)),
-        ),
-    ]
-    for one in members:
-        if one.gain_error and stack.loss - one.loss > 3 * one.gain_error:
-            blocks.append(
-                Caution(f"{one.name} alone does better than the stack here. Try --members {one.name}.")
-            )
-    return Section("Members", blocks)
 
 
 def importance_section(names: Sequence[str], compute: Callable[[], np.ndarray], most: int = 20) -> Section:

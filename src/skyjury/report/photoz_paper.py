@@ -1,14 +1,14 @@
 """The five tables and two figures of Musetti and Izbicki 2020, for the user's own data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from skyjury.density.scored import Scored
 from skyjury.report.document import Block, Plot, Section, Tabulation
 from skyjury.report.photoz import sample_densities
-from skyjury.report.photoz_checks import Scored
 from skyjury.report.photoz_plots import plot_against_truth
 
 if TYPE_CHECKING:
@@ -31,8 +31,6 @@ class PaperResults:
     """The rows' CDE losses, for each density member and combiner."""
     weights: Mapping[str, float]
     """Of each density member."""
-    seconds: Mapping[str, float] = field(default_factory=dict)
-    """The time to fit, under the names of `members` and `combiners`."""
 
 
 def paper_sections(results: PaperResults, scored: Scored) -> list[Section]:
@@ -50,16 +48,15 @@ def paper_sections(results: PaperResults, scored: Scored) -> list[Section]:
             axes.set(title=name, ylabel="estimate" if number == 1 else "")
 
     def risk(name: str) -> list[str]:
-        seconds = [f"{results.seconds[name]:.1f}" if name in results.seconds else ""] * bool(results.seconds)
         kind = "combiner" if name in results.combiners else "member"
-        return [name, kind, "{:.3f} ± {:.3f}".format(*1000 * np.array(risks[name])), *seconds]
+        return [name, kind, "{:.3f} ± {:.3f}".format(*1000 * np.array(risks[name]))]
 
     total = sum(results.gains.values()) or 1
     gains = {name: gain / total for name, gain in results.gains.items()}
     chosen = {name: value for name, value in results.coefficients.items() if value}
     points: list[Block] = [
         Tabulation(
-            ["estimate", "kind", "squared risk (x 1000)", *["seconds to fit"] * bool(results.seconds)],
+            ["estimate", "kind", "squared risk (x 1000)"],
             [risk(name) for name in ranked],
             "Table 1. The mean of (estimate - z)² on the test rows, with its standard error.",
         ),

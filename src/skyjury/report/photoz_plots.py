@@ -102,7 +102,7 @@ def plot_nz(
     grid: np.ndarray,
     nz: np.ndarray,
     truths: Sequence[np.ndarray] | None = None,
-    weights: Sequence[np.ndarray | None] | None = None,
+    weights: Sequence[np.ndarray] | None = None,
 ) -> "Axes":
     """Distributions, shape (bins, grid points), as lines; each bin's true redshifts as a histogram."""
     cumulative = np.cumsum(nz.sum(axis=0))
@@ -110,8 +110,7 @@ def plot_nz(
     for number, one in enumerate(nz):
         axes.plot(grid, one, color=f"C{number}", linewidth=1.3)
         if truths is not None:
-            weight = weights[number] if weights else None
-            weight = np.ones(len(truths[number])) if weight is None else weight
+            weight = weights[number] if weights else np.ones(len(truths[number]))
             bins = int(np.clip(np.sqrt(sum(map(len, truths))), 15, 90))
             heights, edges = np.histogram(truths[number], bins, (0, top), weights=weight / weight.sum())
             axes.stairs(heights / np.diff(edges), edges, fill=True, color=f"C{number}", alpha=0.25)
