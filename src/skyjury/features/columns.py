@@ -111,6 +111,12 @@ class ColumnFeatures:
         """For each feature, whether it holds the codes 0, 1, ... of categories."""
         return np.array([isinstance(one, CategoryColumn) for one in self.readers for _ in one.names], bool)
 
+    def check(self, table: pa.Table, source: str = "the table") -> None:
+        """Refuse a table, or its first batch, with other quantities in the columns of magnitudes."""
+        for reader in self.readers:
+            if isinstance(reader, NumberColumn) and reader.magnitude:
+                reader.magnitude.check(read_numbers(table, reader.name, reader.stated), reader.name, source)
+
     def transform(self, table: pa.Table) -> np.ndarray:
         """float64 of shape (rows, features), with NaN for every gap."""
         return np.column_stack([reader.read(table) for reader in self.readers] or [np.empty((len(table), 0))])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skyjury.errors import InputError
 from skyjury.features.gaps import HUGE, NEGATIVE_NINES, among
 from skyjury.storable import storable
 
@@ -82,13 +83,18 @@ class MagnitudeScale:
         usual = (value > self.floor) & (value < FAINTEST)
         return np.where(usual, value, np.where(is_non_detection(value), self.limit, np.nan))
 
-    def admits(self, value: np.ndarray) -> bool:
-        """Whether a column could be these magnitudes, and not fluxes, say. A few rows cannot tell."""
+    def check(self, value: np.ndarray, name: str, source: str) -> None:
+        """Refuse a column that cannot be these magnitudes, but fluxes, say. A few rows cannot tell."""
         value = value[
             np.isfinite(value) & ~among(value, (0, -1, 999, 9999, 37.5, 99, 99.99, *NEGATIVE_NINES))
         ]
         near = (value > self.brightest - 6) & (value < self.faintest + 6)
-        return bool(value.size < 20 or near.mean() >= 0.7)
+        if value.size >= 20 and near.mean() < 0.7:
+            raise InputError(
+                f"Column {name!r} of {source} does not look like the magnitudes that the model was trained "
+                f"on, which ran from {self.brightest:.1f} to {self.faintest:.1f}: its median is "
+                f"{np.median(value):.4g}. If it holds fluxes or redshifts, convert or rename it."
+            )
 
 
 def is_non_detection(magnitude: np.ndarray) -> np.ndarray:

@@ -66,12 +66,7 @@ class Photometry:
             too_bright = words(name) == ["z"] and ((value > 0) & (value < scale.brightest - 3)).any()
             if too_bright and holds_redshifts(table, name):
                 raise InputError(f"Column {name!r} of {source} holds redshifts; the model needs the z band.")
-            if not scale.admits(value):
-                raise InputError(
-                    f"Column {name!r} of {source} does not look like the magnitudes that the model was "
-                    f"trained on, which ran from {scale.brightest:.1f} to {scale.faintest:.1f}: its "
-                    f"median is {np.nanmedian(value):.4g}. If it holds fluxes, convert them."
-                )
+            scale.check(value, name, source)
 
     @np.errstate(all="ignore")
     def measure(self, table: pa.Table) -> Measurements:
