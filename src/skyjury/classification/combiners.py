@@ -61,7 +61,7 @@ class CalibratedVote(BaseEstimator):
     is a hedge against rows unlike these, one is dropped only if it makes no difference at all.
     """
 
-    def __init__(self, tolerance: float = 0.006) -> None:
+    def __init__(self, tolerance: float = 0.01) -> None:
         self.tolerance = tolerance
 
     def fit(self, votes: np.ndarray, y: np.ndarray, sample_weight: np.ndarray) -> Self:

@@ -17,20 +17,20 @@ MOST_WAVES = 256
 
 @storable
 class NetworkClassifier(ArrayClassifier):
-    """A multilayer perceptron on the log loss, with hidden layers of the sizes in `hidden`.
+    """The mean of `networks` multilayer perceptrons, trained on the log loss.
 
-    Beside each input x it sees `waves` sines, sin(a x + b), with a and b learnt, which let it draw the sharp
-    edges that trees do (after Gorishniy, Rubachev and Babenko 2022). The number of `steps`, the weight
-    `decay` and the `noise` added to inputs in training follow the number of rows unless given. `inputs` is
-    "robust" or "standard". The answer is the mean of `networks` of them.
+    Beside each input x they see `waves` sines, sin(a x + b), with a and b learnt, which let them draw the
+    sharp edges that trees do (after Gorishniy, Rubachev and Babenko 2022). The sizes of the `hidden` layers,
+    the number of `steps`, the weight `decay` and the `noise` added to inputs in training follow the number
+    of rows unless given. `inputs` is "robust" or "standard".
     """
 
     def __init__(
         self,
         *,
-        hidden: tuple[int, ...] = (64, 64, 64),
+        hidden: tuple[int, ...] | None = None,
         waves: int = 2,
-        networks: int = 1,
+        networks: int = 2,
         steps: int | None = None,
         rate: float = 0.02,
         decay: float | None = None,
@@ -53,6 +53,7 @@ class NetworkClassifier(ArrayClassifier):
         self.inputs_ = INPUTS[self.inputs]().fit(X)
         x, size = self.inputs_.transform(X), weight.sum() / 10_000
         ample = size / max(1, x.shape[1] / 25)  # more features need more rows
+        hidden = ((48, 48) if size < 3 else (64, 64, 64)) if self.hidden is None else self.hidden
         waves = min(self.waves, MOST_WAVES // x.shape[1]) * x.shape[1]
         noise = min(0.04 * ample**-0.7, 0.6) if self.noise is None else self.noise
         width = np.float32(noise * 12**0.5)  # of uniform noise, which is quicker to draw than Gaussian
@@ -61,13 +62,13 @@ class NetworkClassifier(ArrayClassifier):
             start = {
                 "frequency": rng.normal(0, 2, waves).astype("f4"),
                 "phase": rng.uniform(-np.pi, np.pi, waves).astype("f4"),
-                "layers": new_layers([x.shape[1] + waves, *self.hidden, len(self.classes_)], rng),
+                "layers": new_layers([x.shape[1] + waves, *hidden, len(self.classes_)], rng),
             }
             return train(
                 _loss,
                 start,
                 [x, y.astype(np.int32)],
-                steps=self.steps or int(np.clip(600 * size**0.7, 200, 30_000)),
+                steps=self.steps or int(np.clip(600 * size**0.7, 200, 12_000)),
                 batch=BATCH,
                 rate=self.rate,
                 decay=min(0.8 * ample**-0.7, 3.0) if self.decay is None else self.decay,

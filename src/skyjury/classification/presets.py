@@ -61,7 +61,14 @@ PRESETS = {
         {
             "svm": {"inputs": "standard"},
             "forest": {"leaf": 1.0, "bins": 256},
-            "mlp": {"hidden": (100, 100), "waves": 0, "steps": 1000, "noise": 0.0, "inputs": "standard"},
+            "mlp": {
+                "hidden": (100, 100),
+                "networks": 1,
+                "waves": 0,
+                "steps": 1000,
+                "noise": 0.0,
+                "inputs": "standard",
+            },
         },
         tune={"svm": STEPS, "forest": STEPS, "mlp": ("grid",)},
         combiner="vote",

@@ -32,6 +32,10 @@ from skyjury.run.stream import Tally
 from skyjury.storable import storable
 
 THRESHOLD = 0.8
+GIVEAWAY = (
+    "which nearly gave the class away in training. Fit again with --apply-to this catalogue, or with "
+    "--features that leave it out."
+)
 
 Shares = str | Mapping[Any, float]
 
@@ -244,6 +248,7 @@ class Classifier(TableModel):
 
     def _evaluate(self, rows: Labelled) -> tuple[Labelled, dict[str, Any], list[Section]]:
         rows = with_classes(rows, self.decision_.classes)
+        self.features_.columns.check(rows.table, rows.name)
         X = self.features_.transform(rows.table)
         empty = np.isnan(X).all(axis=1)
         rows, X = rows.drop(empty, "have no measurement"), X[~empty]
@@ -252,22 +257,23 @@ class Classifier(TableModel):
 
     def _stream(self, catalog: Catalog, *arguments: Any) -> Tally:
         self._check_fitted()
-        self._check_giveaways(catalog)
+        present = set(map(name_key, catalog.schema.names))
+        for name in self.inputs_:
+            if name in self.giveaways_ and name_key(name) not in present:
+                raise InputError(f"{catalog.name} has no column {name!r}, {GIVEAWAY}")
         return super()._stream(catalog, *arguments)
 
-    def _check_giveaways(self, catalog: Catalog) -> None:
-        present = set(map(name_key, catalog.schema.names))
+    def _check(self, table: pa.Table, source: str) -> None:
+        self.features_.columns.check(table, source)
         for reader in self.features_.columns.readers:
-            if reader.name in self.giveaways_:
-                advice = (
-                    f"{reader.name!r}, which nearly gave the class away in training. Fit again with "
-                    "--apply-to this catalogue, or with --features that leave it out."
+            if (
+                reader.name in self.giveaways_
+                and len(table) >= 10
+                and np.isnan(reader.read(table)).mean() > 0.5
+            ):
+                warnings.warn(
+                    f"Most rows of {source} have no value of {reader.name!r}, {GIVEAWAY}", stacklevel=5
                 )
-                if name_key(reader.name) not in present:
-                    raise InputError(f"{catalog.name} has no column {advice}")
-                first = next(catalog.batches([reader.name]))
-                if len(first) >= 10 and np.isnan(reader.read(first)).mean() > 0.5:
-                    warnings.warn(f"Most rows of {catalog.name} have no value of {advice}", stacklevel=4)
 
     def _batch_rows(self, options: dict[str, Any]) -> int:
         return min(self.batch_rows, 4_000_000 // (len(self.features_.sources) + 4 * len(self.classes_)))

@@ -98,6 +98,7 @@ def unlabelled_features(catalog: Catalog, inputs: ClassifierInputs) -> np.ndarra
     table = sample_rows(catalog, inputs.columns.columns, most)
     if not len(table):
         raise InputError(f"{catalog.name} has no rows. Give the catalogue that is to be classified.")
+    inputs.columns.check(table, catalog.name)
     return inputs.transform(table)
 
 
