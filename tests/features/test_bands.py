@@ -30,6 +30,8 @@ def survey(bands, *forms, **more):
     [
         ("{b}", "err_{b}", []),
         ("{b}", "{b}_err", []),
+        ("{b}", "e_{b}", []),
+        ("HSC_{b}_MAG", "HSC_{b}_MAGERR", ["HSC_{b}_MAG_APER2", "HSC_{b}_VALID"]),
         ("{b}", "modelMagErr_{b}", []),
         ("modelMag_{b}", "modelMagErr_{b}", ["psfMag_{b}", "psfMagErr_{b}", "cModelMag_{b}", "deVMag_{b}"]),
         (

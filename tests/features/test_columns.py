@@ -28,7 +28,7 @@ def test_what_is_no_measurement_is_left_out_unless_named():
         "N": np.arange(300),
         "RAJ2000": NORMAL,
         "DEC_Counterpart": NORMAL,
-        "l": NORMAL,
+        "l": RNG.uniform(0, 360, 300),
         "b": NORMAL,
         "plate": whole,
         "fiberID": whole,
@@ -94,6 +94,12 @@ def test_piles_can_be_left_as_values():
 def test_a_non_detection_is_a_faint_measurement():
     values = read("psfMag_u", np.r_[99, -99, 21 + NORMAL])
     assert values[0] > 23 and values[0] < 25 and np.isnan(values[1])
+
+
+def test_laboratory_names_are_not_read_as_astronomy():
+    names = ["r", "h", "mag", "Ra_um", "l", "b", "alpha", "delta"]
+    chosen = choose_features(pa.table({name: RNG.uniform(5, 30, 300) for name in names}))
+    assert_array_equal(chosen.transform(pa.table(dict.fromkeys(names, (50.0,)))), [[50] * 8])
 
 
 def test_stated_markers():

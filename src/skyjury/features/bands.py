@@ -67,9 +67,10 @@ def find_kinds(table: pa.Table, among: Collection[str] | None = None) -> dict[st
     for kind, family in families.items():
         bands = [band for name in family for band in _spread(table, name, family[name])]
         _add_companions(table, bands, readings)
-        if kind == "f":  # such a short prefix is a flux only beside its error, or before a known filter
-            bands = [band for band in bands if band.error or band.wavelength]
-        if kind == "bare" and len(bands) < (3 if any(band.flux for band in bands) else 2):
+        if kind == "f":  # such a short prefix could as well be VizieR's flag on a column
+            real = [band for band in bands if not pa.types.is_integer(table[band.column].type)]
+            bands = [band for band in bands if band.error or (band.wavelength and band in real)]
+        if kind == "bare" and not _is_a_system(bands):
             continue
         if bands:
             kinds[kind] = _in_order(bands)
@@ -86,6 +87,14 @@ def find_kinds(table: pa.Table, among: Collection[str] | None = None) -> dict[st
                 not bands[0].flux,
             )
     return {kind: kinds[kind] for kind in sorted(kinds, key=lambda kind: (ranks[kind], kind))}
+
+
+def _is_a_system(bands: list[Band]) -> bool:
+    """Whether bare letters are filters: g, r and i are, but r and h may be a radius and a height."""
+    letters = {band.name[0] for band in bands}
+    runs = ["ugr", "gri", "grz", "riz", "izy", "ubv", "bvr", "vri", "jhk"]
+    runs += [] if any(band.flux for band in bands) else ["gr", "ri", "bv"]
+    return any(set(run) <= letters for run in runs) or sum(len(band.name) > 1 for band in bands) >= 2
 
 
 def magnitude_columns(table: pa.Table) -> set[str]:
@@ -211,13 +220,15 @@ def _add_companions(table: pa.Table, bands: list[Band], readings: dict[str, Read
         if (own := readings.get(band.column)) is None:
             continue
         # SDSS gives u, dered_u and modelMag_u the same error, as err_u or modelMagErr_u.
-        twins = [(), ("model", "mag"), ("mag",)] if own.kind in ((), ("model", "mag")) else []
+        twins = [(), ("model", "mag"), ("mag",), ("f",)] if own.kind in ((), ("model", "mag")) else []
         kinds = [sorted(kind) for kind in (own.kind, *twins)]
         errors = []
         for family in forms.values():
             name = family.get(own.filter)
             # An error that only z has, such as zErr, is the redshift's.
-            if name is None or (list(family) == ["z"] and not readings[name].kind):
+            if name is None or (
+                list(family) == ["z"] and readings[name].kind in ((), ("f",)) and len(bands) > 1
+            ):
                 continue
             if getattr(table[name].type, "list_size", 0) != band.width:
                 continue

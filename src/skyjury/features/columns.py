@@ -20,7 +20,7 @@ from skyjury.features.gaps import (
     stated_markers,
 )
 from skyjury.features.magnitudes import MagnitudeScale
-from skyjury.features.naming import is_mostly_numbers, is_numeric, is_text, why_no_measurement
+from skyjury.features.naming import is_mostly_numbers, is_numeric, is_text, one_column, why_no_measurement
 from skyjury.features.units import conversion, unit_of
 from skyjury.io.columns import find_column
 from skyjury.storable import storable
@@ -55,7 +55,8 @@ class NumberColumn:
         return [f"{self.name}[{i}]" for i in range(self.width)] if self.width else [self.name]
 
     def read(self, table: pa.Table) -> np.ndarray:
-        name = find_column(table.column_names, self.name)
+        table = one_column(table, self.name)
+        name = table.field(0).name
         values = read_numbers(table, name, self.stated)
         if values.shape[1:] != ((self.width,) if self.width else ()):
             raise InputError(f"Column {name!r} must have {self.width or 1} value(s) a row, as in training.")
@@ -79,7 +80,7 @@ class CategoryColumn:
         return [self.name]
 
     def read(self, table: pa.Table) -> np.ndarray:
-        cells = plain_text(table[find_column(table.column_names, self.name)])
+        cells = plain_text(one_column(table, self.name)[0])
         return pc.index_in(cells, pa.array(self.categories, pa.string())).cast(pa.float64()).to_numpy()
 
 

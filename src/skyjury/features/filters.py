@@ -13,7 +13,10 @@ WAVELENGTHS = {
 }  # fmt: skip
 NUMBERED = r"f\d{3,4}(?:w2?|m|n|lp)|[in][ab]\d{3,4}|j0\d{3}"
 FILTER = "|".join([NUMBERED, *sorted(WAVELENGTHS, key=len, reverse=True)])
-SURVEY = "lsst|roman|euclid|sdss|des|decam|hsc|ps1|vista|uvista|ukidss|cfht|wise|galex|2mass|gaia|irim|irac"
+SURVEY = (
+    "lsst|roman|euclid|sdss|des|decam|hsc|sc|subaru|ps1|vista|uvista|ukidss|cfht|wise|galex|2mass|gaia|acs"
+    "|wfc3|irim|irac"
+)
 
 # A / E(B-V) on the scale of the SFD map, for R_V = 3.1: Schlafly and Finkbeiner 2011 from u to K.
 _DUST = {

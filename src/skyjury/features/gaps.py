@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skyjury.features.naming import is_text, words
+from skyjury.features.naming import is_text, one_column, words
 from skyjury.io.cells import parse_numbers
 from skyjury.io.columns import find_column, numbers
 
@@ -52,9 +52,10 @@ def plain_text(column: pa.ChunkedArray, stated: Sequence[str] = ()) -> pa.Chunke
 
 def read_numbers(table: pa.Table, name: str, stated: Sequence[str] = ()) -> np.ndarray:
     """A column's numbers with NaN for nulls and -inf for the stated markers. Not to be written into."""
+    table = one_column(table, name)
     if not stated:
         return numbers(table, name)
-    column = table[find_column(table.column_names, name)]
+    column = table[0]
     values = numbers(pa.table({name: plain_text(column, stated)}) if is_text(column.type) else table, name)
     parsed = (parse_numbers(pa.chunked_array([[marker]])) for marker in stated)
     markers = [one[0].as_py() for one in parsed if one is not None and one.null_count == 0]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skyjury.errors import InputError
-from skyjury.features.gaps import HUGE, NEGATIVE_NINES, among
+from skyjury.features.gaps import HUGE, NEGATIVE_NINES, NINES, among
 from skyjury.storable import storable
 
 POGSON = float(2.5 / np.log(10))
@@ -51,24 +51,27 @@ class MagnitudeScale:
             return None
         floor = 0.0 if np.median(value[detected]) > 8 else -50.0
         detected &= value > floor
-        brightest, faint, edge, faintest = np.quantile(value[detected], [0, 0.9, 0.995, 1])
+        brightest, faint, faintest = np.quantile(value[detected], [0.005, 0.9, 0.995])
         stated = error[_is_limit(error) & ~(value < FAINTEST) & (error > faint - 4)]
         noisy = detected & (value >= faint) & (error > 0) & (error < POGSON)
         if stated.size:
             limit = np.median(stated)
         elif noisy.any():
-            limit = np.clip(np.median(value[noisy] + 2.5 * np.log10(POGSON / error[noisy])), edge, edge + 3)
+            limit = np.clip(
+                np.median(value[noisy] + 2.5 * np.log10(POGSON / error[noisy])), faintest, faintest + 3
+            )
         else:
-            limit = edge
+            limit = faintest
         return cls(float(limit), floor, float(brightest), float(faintest))
 
     def measure(self, value: np.ndarray, error: np.ndarray, extinction: np.ndarray | None) -> Measurements:
         magnitude, error = value.astype(np.float32), error.astype(np.float32)
         undetected = np.zeros(len(value), bool)
         odd = np.flatnonzero(~((magnitude > self.floor) & (magnitude < FAINTEST)))
+        given = magnitude[odd]
         # RAIL keeps a non-detection's limiting magnitude in the error column, beside 99 or NaN.
         has_limit = _is_limit(error[odd]) & (np.abs(error[odd] - self.limit) < 4)
-        undetected[odd] = is_non_detection(magnitude[odd]) | (np.isnan(magnitude[odd]) & has_limit)
+        undetected[odd] = ((given >= FAINTEST) & (given < 100)) | (np.isnan(given) & has_limit)
         magnitude[odd] = np.where(undetected[odd], np.where(has_limit, error[odd], self.limit), np.nan)
         error[~((error > 0) & (error < 1e6)) | (error == 99) | (error == 9999)] = np.nan
         error[odd] = np.where(undetected[odd], POGSON, np.nan)
@@ -79,27 +82,24 @@ class MagnitudeScale:
         return Measurements(magnitude, error, undetected)
 
     def with_limits(self, value: np.ndarray) -> np.ndarray:
-        """The magnitudes alone, in any shape: NaN where unobserved, and `limit` where undetected."""
-        usual = (value > self.floor) & (value < FAINTEST)
-        return np.where(usual, value, np.where(is_non_detection(value), self.limit, np.nan))
+        """A plain column, with NaN where unobserved and `limit` where undetected.
+
+        Only the exact markers count here, since a column called `mag` may be no magnitude at all.
+        """
+        undetected = ((value >= 99) & (value < 100)) | (np.abs(value - 37.5) < 0.03)
+        gap = ~((value > self.floor) & (value < HUGE)) | among(value, NINES)
+        return np.where(undetected, self.limit, np.where(gap, np.nan, value))
 
     def check(self, value: np.ndarray, name: str, source: str) -> None:
         """Refuse a column that cannot be these magnitudes, but fluxes, say. A few rows cannot tell."""
-        value = value[
-            np.isfinite(value) & ~among(value, (0, -1, 999, 9999, 37.5, 99, 99.99, *NEGATIVE_NINES))
-        ]
-        near = (value > self.brightest - 6) & (value < self.faintest + 6)
+        value = value[np.isfinite(value) & ~among(value, (0, -1, 37.5, *NINES, *NEGATIVE_NINES))]
+        near = (value > self.brightest - 6) & (value < FAINTEST)
         if value.size >= 20 and near.mean() < 0.7:
             raise InputError(
                 f"Column {name!r} of {source} does not look like the magnitudes that the model was trained "
-                f"on, which ran from {self.brightest:.1f} to {self.faintest:.1f}: its median is "
+                f"on, mostly from {self.brightest:.1f} to {self.faintest:.1f}: its median is "
                 f"{np.median(value):.4g}. If it holds fluxes or redshifts, convert or rename it."
             )
-
-
-def is_non_detection(magnitude: np.ndarray) -> np.ndarray:
-    """Where a magnitude says that the band was observed and nothing was seen."""
-    return (magnitude >= FAINTEST) & (magnitude < 100)
 
 
 def _is_limit(error: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """What a column is, going by its name: the id, the redshift, or something that is no measurement."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -60,9 +59,15 @@ def is_numeric(kind: pa.DataType) -> bool:
     return any(check(kind) for check in checks)
 
 
+def one_column(table: pa.Table, name: str) -> pa.Table:
+    """A table of that column alone, found in a time that does not grow with the width if `name` is exact."""
+    exact = table.schema.get_field_index(name) >= 0
+    return table.select([name if exact else find_column(table.column_names, name)])
+
+
 def sample(table: pa.Table, name: str) -> np.ndarray:
     """Up to `SAMPLE_ROWS` of a column's numbers, from the same rows for every column."""
-    return numbers(table, name)[:: 1 + len(table) // SAMPLE_ROWS]
+    return numbers(one_column(table, name), name)[:: 1 + len(table) // SAMPLE_ROWS]
 
 
 def _holds_labels(table: pa.Table, name: str) -> bool:
@@ -155,22 +160,30 @@ def find_redshift(table: pa.Table, given: str | None = None) -> str:
     )
 
 
-def _is_position(name: str, names: Sequence[str]) -> bool:
-    parts = words(name)
-    bare = {other.strip().lower() for other in names}
-    if parts == ["ra"]:  # alone it could be radium or a Rayleigh number
-        return any(_matches(_POSITION + "|de", other) for other in names)
-    if parts in (["l"], ["b"]):
-        return {"l", "b"} <= bare and not {"a", "v"} & bare
-    if parts == ["de"]:
-        return "ra" in bare
-    motion = {"pm", "err", "error", "e", "unc", "ivar"} & set(parts)
-    return _matches(_POSITION, name) or (bool({"ra", "dec"} & set(parts)) and not motion)
+def _is_position(table: pa.Table, name: str) -> bool:
+    parts = set(words(name))
+    if _matches(_POSITION, name):
+        return True
+    if parts & {"pm", "err", "error", "e", "unc", "ivar"}:
+        return False
+    # Alone, these could be radium, a roughness or an angle.
+    if parts & {"ra", "dec"} or parts == {"de"}:
+        partner = {"dec", "de", "decl"} if "ra" in parts else {"ra"}
+        return any(partner & set(words(other)) for other in table.column_names)
+    for pair in (("l", "b"), ("alpha", "delta")):
+        if len(parts) == 1 and parts < set(pair):
+            found = {other.strip().lower(): other for other in table.column_names}
+            if all(one in found and pa.types.is_floating(table[found[one]].type) for one in pair):
+                along, across = (np.nan_to_num(sample(table, found[one])) for one in pair)
+                return bool(
+                    ((along >= 0) & (along <= 360) & (np.abs(across) <= 90)).all() and (along > 90).any()
+                )
+    return False
 
 
 def why_no_measurement(table: pa.Table, name: str) -> str | None:
     """The reason for which a column says nothing about the object itself, or None if it may."""
-    if _is_position(name, table.column_names):
+    if _is_position(table, name):
         return "a sky position"
     if not _holds_labels(table, name):
         return None
@@ -181,7 +194,7 @@ def why_no_measurement(table: pa.Table, name: str) -> str | None:
     if any(_matches(pattern, name) for pattern in _IDS) or _is_other_id(name):
         return "an identifier"
     if pa.types.is_integer(table[name].type) and len(table) >= 20 and not _matches(r"[xt]\d*|time|day", name):
-        values = numbers(table, name)
+        values = numbers(one_column(table, name), name)
         if values[0] in (0, 1) and (np.diff(values) == 1).all():
             return "a row number"
         if (values > 2**40).all() and _is_distinct(table, name):
