@@ -50,6 +50,7 @@ LIBRARIES = {
     "fits": ("astropy Table.read", lambda path: native(Table.read(path))),
     "hdf5": ("h5py", read_hdf5),
     "csv": ("pyarrow.csv.read_csv", pyarrow.csv.read_csv),
+    "csv, with a column of quoted names": ("pyarrow.csv.read_csv", pyarrow.csv.read_csv),
 }
 
 
@@ -59,11 +60,14 @@ def best(function, *arguments):
 
 def speed():
     rows = []
-    for suffix, (name, library) in LIBRARIES.items():
-        path = WORK / f"reading.{suffix}"
-        write_table(path, survey(2 * MILLION), overwrite=True)
+    for form, (name, library) in LIBRARIES.items():
+        suffix, _, named = form.partition(",")
+        path, table = WORK / f"reading.{suffix}", survey(2 * MILLION)
+        if named:
+            table = table.append_column("name", pa.array([f"J{i:07}+0012" for i in range(len(table))]))
+        write_table(path, table, overwrite=True)
         theirs, ours = best(library, path), best(lambda path: open_catalog(path).read(), path)
-        rows.append([suffix, f"`{name}`", f"{theirs:.3f}", f"{ours:.3f}", f"{ours / theirs:.2f}"])
+        rows.append([form, f"`{name}`", f"{theirs:.3f}", f"{ours:.3f}", f"{ours / theirs:.2f}"])
         path.unlink()
     publish("reading-speed", ["Format", "Library", "Library (s)", "skyjury (s)", "Ratio"], rows)
 

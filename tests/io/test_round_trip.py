@@ -157,7 +157,8 @@ from skyjury import InputError
 from skyjury.io.arrow import from_numpy
 from skyjury.io.qp import open_qp_writer
 from skyjury.io.writers import open_writer
-table = pa.table({"name": pa.array(["a"] * 900, pa.large_string()), "pdf": from_numpy(np.random.rand(900, 50))})
+pdf = from_numpy(np.random.default_rng(0).random((900, 50)))
+table = pa.table({"name": pa.array(["a"] * 900, pa.large_string()), "pdf": pdf})
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, -1))
 for opened in [open_qp_writer("qp.hdf5", grid=np.arange(50)), *(open_writer("a." + s) for s in %r)]:

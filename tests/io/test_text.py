@@ -46,6 +46,8 @@ SAVED = {
     "Fortran exponent": CLEAN.replace("18.25", "1.825D+01"),
     "whitespace": SPACED,
     "commented header": "# four words of prose\n# " + SPACED,
+    "commented header before prose": "# " + SPACED.replace("class\n", "class\n# made by my script\n"),
+    "rows aligned with tabs": "# id mag z class\n" + SPACED.partition("\n")[2].replace("   ", "\t\t"),
     "commented header and units": "# " + SPACED.replace("class\n", "class\n# - mag - -\n"),
 }
 
@@ -80,6 +82,9 @@ def test_every_way_of_saving_gives_the_same_table(tmp_path, pieces, way):
         ("0,1,2\n.5,.6,.7\n", {"0": [0.5], "1": [0.6], "2": [0.7]}),
         (",x\n0,1.5\n", {"index": [0], "x": [1.5]}),
         ("x,x\n1,2\n", {"x": [1], "x_2": [2]}),
+        ("# mag,K\n1,2\n", {"mag": [1], "K": [2]}),
+        ("id,3.6,4.5\nA,12.5,11.5\n", {"id": ["A"], "3.6": [12.5], "4.5": [11.5]}),
+        ("id,g,r\n1,a,b\n2,3,4\n3,4,5\n", {"id": [1, 2, 3], "g": ["a", "3", "4"], "r": ["b", "4", "5"]}),
         ("x,y\n", {"x": [], "y": []}),
         (
             'x,note\n1,"two\nlines"\n2,"a, ""b"""\n3,c\n',

@@ -12,6 +12,7 @@ from skyjury.io.cells import COMMA_NUMBER, GAP, NUMBER
 WHITESPACE = " "
 _SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
 _LINES_STUDIED = 100
+_PROSE = {"and", "are", "by", "for", "from", "in", "is", "my", "of", "the", "with"}
 
 _spaced_cells = re.compile(r'"[^"]*"|\S+').findall
 _is_number = re.compile(f"{NUMBER}|{COMMA_NUMBER}", re.IGNORECASE).fullmatch
@@ -42,8 +43,11 @@ def split(line: str, separator: str) -> list[str]:
 
 def find_layout(lines: list[str], source: str) -> Layout:
     """The layout of a table that begins with `lines`. `source` names the file in messages."""
-    study = _Study(lines, source)
-    layout = study.plain_header() or study.commented_header() or study.numeric_header() or study.no_header()
+    study = _Study(lines, source, _SEPARATORS)
+    if study.separator == "\t" and not study.header():  # tabs that align columns, under a header with spaces
+        spaced = _Study(lines, source, (WHITESPACE,))
+        study = spaced if spaced.width > 1 and spaced.header() else study
+    layout = study.header() or study.no_header()
     names: dict[str, None] = {}
     for j, name in enumerate((layout.names + [""] * study.width)[: study.width], 1):
         # pandas and R write their row numbers under an empty name.
@@ -61,7 +65,7 @@ def find_layout(lines: list[str], source: str) -> Layout:
 class _Study:
     """The first lines as cells, by line number: the `comments` and other lines `above` the first data."""
 
-    def __init__(self, lines: list[str], source: str) -> None:
+    def __init__(self, lines: list[str], source: str, separators: tuple[str, ...]) -> None:
         self.lines, self.source = lines, source
         comments, plain = {}, {}
         for i, line in enumerate(lines):
@@ -73,14 +77,16 @@ class _Study:
                 break
         if not plain and not comments:
             raise InputError(f"{source} holds no table.")
-        self.separator, self.width = _separator(list(plain.values()) or [comments[max(comments)]], source)
+        self.separator, self.width = _separator(
+            list(plain.values()) or [comments[max(comments)]], source, separators
+        )
         cells = {i: split(line, self.separator) for i, line in plain.items()}
         self.rows = {i: row for i, row in cells.items() if len(row) == self.width}
         self.numeric = _numeric_columns(list(self.rows.values())[len(self.rows) // 2 :])
-        self.start = next(filter(self._is_data, self.rows), len(lines))
-        self.above = {i: row for i, row in cells.items() if i < self.start}
         first = min(self.rows, default=len(lines))
         self.comments = {i: split(text, self.separator) for i, text in comments.items() if i < first}
+        self.start = next(filter(self._is_data, self.rows), len(lines))
+        self.above = {i: row for i, row in cells.items() if i < self.start}
         # A separator at the end of each row adds a column that needs no name.
         self.used = self.width - (bool(self.rows) and not any(row[-1] for row in self.rows.values()))
 
@@ -89,10 +95,11 @@ class _Study:
         return sum(not (_is_number(row[j]) or _is_gap(row[j])) for j in self.numeric if j < len(row))
 
     def _is_data(self, i: int) -> bool:
-        """Whether line i has numbers where the rows do or, in a table of words, a word that recurs."""
+        """Whether line i has numbers where the rows do or, among words alone, recurs under a comment."""
         row, below = self.rows[i], [row for k, row in self.rows.items() if k > i]
         if not self.numeric:
-            return any(cell and other[j] == cell for other in below for j, cell in enumerate(row))
+            recurs = any(cell and other[j] == cell for other in below for j, cell in enumerate(row))
+            return recurs and any(len(names) == self.width for names in self.comments.values())
         is_remark = not all(row) and any(all(r) and not any(map(_is_number, r)) for r in below[:10])
         return sum(bool(_is_number(row[j])) for j in self.numeric) > self._words(row) and not is_remark
 
@@ -107,7 +114,10 @@ class _Study:
         telling = sum(bool(_is_unit(cell) or _is_gap(cell)) for cell in row)
         return len(set(filled)) < len(filled) - (len(filled) > 4) or telling > len(row) / 2
 
-    def plain_header(self) -> Layout | None:
+    def header(self) -> Layout | None:
+        return self._plain_header() or self._commented_header() or self._numeric_header()
+
+    def _plain_header(self) -> Layout | None:
         fitting = {
             i: row
             for i, row in self.above.items()
@@ -120,7 +130,8 @@ class _Study:
         header, *later = [i for i, count in filled.items() if count == max(filled.values())]
         for i in later:  # a title can also have as many words as there are columns, by chance
             set_apart = any(not line.strip(" \t,;|") for line in self.lines[header:i])
-            if (set_apart or self._words(fitting[i]) > 1) and self.numeric and not self._is_units(fitting[i]):
+            all_words = self._words(fitting[i]) == len(self.numeric) > 1
+            if (set_apart or all_words) and self.numeric and not self._is_units(fitting[i]):
                 header = i
         layout = Layout(self.separator, fitting[header], header + 1)
         under = fitting.get(header + 1, [])
@@ -131,46 +142,51 @@ class _Study:
             layout.first_row += 1
         return layout
 
-    def commented_header(self) -> Layout | None:
+    def _commented_header(self) -> Layout | None:
         fitting = [
             names
             for names in self.comments.values()
             if self._fits(names) and any(names) and not any(map(_is_number, names))
-            if not _is_rule("".join(names)) and not self._is_units(names[: self.used])
+            if not _is_rule("".join(names))
         ]
         if not fitting:
             return None
+        fitting = [names for names in fitting if not self._is_units(names[: self.used])] or fitting
+        fitting = [names for names in fitting if _PROSE.isdisjoint(names)] or fitting
         # The last such comment. But EAZY follows the names with filter numbers that start the same way.
         names = next(names for names in fitting if names[0] == fitting[-1][0])
         return Layout(
             self.separator, names, min([self.start, *(i for i in self.above if i > max(self.comments))])
         )
 
-    def numeric_header(self) -> Layout | None:
+    def _numeric_header(self) -> Layout | None:
         """A first line of numbers that names the columns, as wavelengths or pandas' 0, 1, 2 do."""
         row = self.rows.get(self.start, [])
         values = [float(cell) for cell in row if re.fullmatch(r"\d+\.?\d*", cell)]
         rising = len(values) > 9 and all(a < b for a, b in pairwise(values))
-        if self.separator == WHITESPACE or not (rising or values[:3] == [0, 1, 2] or self._words(row)):
+        counting = self.separator != WHITESPACE and (rising or values[:3] == [0, 1, 2])
+        named = any(cell.lower() in ("id", "name", "class") for cell in row)
+        if not (counting or named or (self.separator != WHITESPACE and self._words(row))):
             return None
         return Layout(self.separator, row, self.start + 1)
 
     def no_header(self) -> Layout:
-        candidates = self.above or self.comments
+        misfits = {i: row for i, row in self.above.items() if i not in self.rows}
+        candidates = misfits or self.comments
         names = len(candidates[max(candidates)]) if candidates else 0
-        if names > 1 and (self.above or (self.width > 3 and abs(names - self.width) <= 1 + self.width // 8)):
+        if misfits or (self.width > 3 and abs(names - self.width) <= 1 + self.width // 8):
             raise InputError(
                 f"The header of {self.source} has {names} names for {self.width} columns. "
                 "Add or remove a name, and put quotes around any that holds the separator."
             )
-        note = f"{self.source} has no header, so its columns are called col1 to col{self.width}."
+        note = f"{self.source} has no header, so its columns are numbered from col1."
         return Layout(self.separator, [], min(self.rows, default=self.start), notes=[note])
 
 
-def _separator(lines: list[str], source: str) -> tuple[str, int]:
+def _separator(lines: list[str], source: str, candidates: tuple[str, ...]) -> tuple[str, int]:
     """The separator that gives most lines the same number of cells, and that number."""
     best, best_count = (",", 1), 0
-    for separator in _SEPARATORS:
+    for separator in candidates:
         if separator == WHITESPACE:
             if best_count > len(lines) / 2 or _spaces_are_in_names(lines, source):
                 break
