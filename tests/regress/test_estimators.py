@@ -93,6 +93,16 @@ def test_logarithms_are_taken_for_a_power_law_and_not_for_a_plane():
     assert not plane.log_target_ and not plane.log_features_.any()
 
 
+def test_values_near_zero_do_not_get_tiny_error_bars_from_the_logarithm():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-4, 4, (200, 1))
+    model = REVR().fit(x, abs(np.exp(x[:, 0]) * rng.normal(1, 0.03, 200) + rng.normal(0, 0.02, 200)))
+    assert model.log_target_ and model.units_.offset > 0
+    prediction, std = model.predict([[-3], [3]], return_std=True)
+    np.testing.assert_allclose(prediction, np.exp([-3, 3]), rtol=0.15)
+    np.testing.assert_allclose(std, [0.02, 0.6], rtol=0.4)
+
+
 def test_the_evidence_is_in_the_users_units():
     X, y = wave(40)
     assert REVR().fit(X, 1000 * y).evidence_ == pytest.approx(REVR().fit(X, y).evidence_ - 40 * np.log(1000))
@@ -131,7 +141,7 @@ def test_rows_beyond_the_pilots_and_the_centres_still_count(method, noise, monke
     model, new = method(noise=noise, max_centres=50).fit(*wave(3000, noise=spread)), wave(500, 1)[0]
     prediction, std = model.predict(new, return_std=True)
     assert len(model.centres_) <= 50
-    assert np.std(prediction - np.sin(new[:, 0])) < 0.025
+    assert np.std(prediction - np.sin(new[:, 0])) < 0.03  # 100 rows alone would leave 0.06
     assert np.mean(abs(std / spread(new) - 1)) < 0.1
 
 

@@ -155,6 +155,7 @@ class Regressor(TableModel):
         return Answers(columns, {Flag.MISSING: missing, Flag.OUTSIDE: outside, Flag.NO_ANSWER: ~answered})
 
     def _evaluate(self, rows: Labelled) -> tuple[Labelled, dict[str, Any], list[Section]]:
+        self._check(rows.table, rows.name)
         rows = rows.drop(
             np.isnan(self.truth_.values(rows.table, rows.target)), f"have no value of {rows.target}"
         )
@@ -164,6 +165,9 @@ class Regressor(TableModel):
         outside = answers.flagged[Flag.OUTSIDE]
         found = scores(arrays.y, answer, arrays.weight) | {"outside": int(outside.sum())}
         return rows, found, [report.evaluation_section(found, arrays, answer, outside, self.truth_.label)]
+
+    def _check(self, table: pa.Table, source: str) -> None:
+        self.features_.check(table, source)
 
     def _optional_inputs(self) -> list[str]:
         return [self.truth_.error_reader.name] if self.truth_.error_reader else []
@@ -193,7 +197,9 @@ class Regressor(TableModel):
         """The held-out scores, weighted so that the labelled rows look like the catalogue."""
         from skyjury.learning.shift import effective_rows, estimate_shift
 
-        X = self._matrix(sample_rows(apply_to, self.inputs_, APPLIED_ROWS, self.seed))
+        sample = sample_rows(apply_to, self.inputs_, APPLIED_ROWS, self.seed)
+        self._check(sample, apply_to.name)
+        X = self._matrix(sample)
         if not len(X):
             raise InputError(f"{apply_to.name} has no rows. Give --apply-to a catalogue that has some.")
         shift = estimate_shift(

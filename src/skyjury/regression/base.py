@@ -95,9 +95,10 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC):
         mean, variance = mean + shift, variance + spread
         square = units.target_scale**2
         if units.log_target:
-            answer = Prediction.log_normal(
-                units.target(mean), variance * square, noise * square, self.largest_
+            shifted = Prediction.log_normal(
+                units.target(mean), variance * square, noise * square, self.largest_ + units.offset
             )
+            answer = shifted.less(units.offset)
         else:
             answer = Prediction.normal(units.target(mean), np.sqrt(variance) * units.target_scale)
         return answer.widened(None if errors is None else _per_row("errors", errors, len(X), 0))

@@ -34,10 +34,13 @@ class Basis:
         """[Phi t]' N^-1 [Phi t]."""
         return sum((block.T @ block for block in self.whitened(x, t, noise)), np.zeros(1))
 
+    def used_centres(self, weights: np.ndarray) -> np.ndarray:
+        """The numbers of the centres whose weight is not zero."""
+        return np.flatnonzero(weights[len(self) - len(self.centres) :])
+
     def pruned(self, weights: np.ndarray) -> tuple["Basis", np.ndarray]:
         """Without the centres of zero weight, and the numbers of the columns that remain."""
-        first = len(self) - len(self.centres)
-        kept = np.flatnonzero(weights[first:])
+        first, kept = len(self) - len(self.centres), self.used_centres(weights)
         return Basis(self.linear, self.kernel, self.centres[kept]), np.append(np.arange(first), first + kept)
 
     def __str__(self) -> str:

@@ -40,7 +40,7 @@ class GuardedRegressor(BayesianRegressor):
     kernel_
         The pilot's; its `widths` are in standard deviations of each feature.
     scatter_
-        The typical standard deviation of the noise beyond the error bars (of ln y if `log_target_`).
+        The typical standard deviation of the noise beyond the error bars (of the logarithm, if taken).
     """
 
     weights_: np.ndarray

@@ -11,7 +11,7 @@ from skyjury.storable import storable
 HANDICAP = 2.5  # of log evidence, which varying noise must gain over constant noise
 FEWEST_ROWS = 30  # fewer cannot earn the handicap
 CENTRES, TERMS = 30, 10
-WIDTHS, STRENGTHS = (0.5, 1.5), (0.5, 1.0, 2.0)
+WIDTHS, STRENGTHS = (0.5, 1.5), (0.4, 0.9, 2.0)
 
 
 @storable

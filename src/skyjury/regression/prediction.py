@@ -52,5 +52,8 @@ class Prediction(NamedTuple):
         centre = self.prediction
         return Prediction(centre, np.hypot(self.std, errors), centre - below, centre + above)
 
+    def less(self, offset: float) -> "Prediction":
+        return Prediction(self.prediction - offset, self.std, self.lower - offset, self.upper - offset)
+
     def take(self, rows: Any) -> "Prediction":
         return Prediction(*(values[rows] for values in self))

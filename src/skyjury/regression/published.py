@@ -89,19 +89,16 @@ class PublishedRegressor(BayesianRegressor):
             sample, scatter, self.profile_ = self.units_.standardise(raw), 1.0, None
         noise = sample.noise(scatter)
 
-        candidates = list(self._candidates(sample.x))
-        if len(candidates) > 1 and len(sample) > 1:
-            head = sample[:PILOT_ROWS]
-            candidates.sort(key=lambda basis: self._held_out_error(basis, head, noise[:PILOT_ROWS], scale))
-        posterior = self._solve(candidates[0], sample, noise, scale)
-        self.basis_, columns = candidates[0].pruned(posterior.weights)
+        basis = self._choose_basis(
+            list(self._candidates(sample.x)), sample[:PILOT_ROWS], noise[:PILOT_ROWS], scale
+        )
+        posterior = self._solve(basis, sample, noise, scale)
+        self.basis_, columns = basis.pruned(posterior.weights)
         self.posterior_ = replace(posterior, weights=posterior.weights[columns], root=posterior.root[columns])
         self.scatter_ = float(np.sqrt(scatter * posterior.scale) * self.units_.target_scale)
         self.evidence_ = no_signal(sample.t, noise * posterior.scale) + posterior.gain
         self.directions_ = posterior.root.shape[1]
-        self.centre_rows_ = rows[
-            np.flatnonzero(posterior.weights[len(candidates[0]) - len(candidates[0].centres) :])
-        ]
+        self.centre_rows_ = rows[basis.used_centres(posterior.weights)]
 
     def _candidates(self, x: np.ndarray) -> Iterator[Basis]:
         rows, p = x.shape
@@ -118,19 +115,32 @@ class PublishedRegressor(BayesianRegressor):
         if self.basis != "linear":
             yield from (Basis(np.empty((p, 0)), k, x[:size]) for k in kernels for size in self._sizes(rows))
 
-    def _held_out_error(self, basis: Basis, sample: Sample, noise: np.ndarray, scale: float | None) -> float:
-        """The squared residuals in units of the noise, plus their standard error.
+    def _choose_basis(
+        self, bases: list[Basis], sample: Sample, noise: np.ndarray, scale: float | None
+    ) -> Basis:
+        """The smallest basis whose held-out error is within one standard error of the least.
 
-        A basis that is wild in a few rows may be wilder still in new ones, which the standard error shows.
-        Held-out rows carry no centre, as new rows carry none.
+        A larger one that wins by chance may be wild just beyond the training rows.
         """
+        if len(bases) == 1 or len(sample) == 1:
+            return bases[0]
+        squares = np.array([self._held_out_squares(basis, sample, noise, scale) for basis in bases])
+        excess = squares - squares[squares.mean(axis=1).argmin()]
+        margin = np.minimum(excess.std(axis=1), squares.std(axis=1).min()) / np.sqrt(len(sample))
+        close = np.flatnonzero(excess.mean(axis=1) <= margin)
+        return bases[min(close, key=lambda i: (len(bases[i]), excess[i].mean()))]
+
+    def _held_out_squares(
+        self, basis: Basis, sample: Sample, noise: np.ndarray, scale: float | None
+    ) -> np.ndarray:
+        """Squared residuals in units of the noise. Held-out rows carry no centre, as new rows carry none."""
         squares, fold = np.empty(len(sample)), np.arange(len(sample)) % FOLDS
         for k in range(min(FOLDS, len(sample))):
             held = fold == k
             blind = replace(basis, centres=sample.x[~held][: len(basis.centres)])
             weights = self._solve(blind, sample[~held], noise[~held], scale).weights
             squares[held] = (sample.t[held] - blind(sample.x[held]) @ weights) ** 2 / noise[held]
-        return float(squares.mean() + squares.std() / np.sqrt(len(squares)))
+        return squares
 
     def _mean(self, x: np.ndarray) -> np.ndarray:
         return self.basis_(x) @ self.posterior_.weights

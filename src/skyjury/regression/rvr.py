@@ -96,7 +96,7 @@ class RVR(GuardedRegressor):
         basis, posterior = max(fits, key=lambda fit: fit[1].gain)
         self.basis_, columns = basis.pruned(posterior.weights)
         self.weights_ = posterior.weights[columns]
-        self.relevance_vectors_ = rows[np.flatnonzero(posterior.weights[-len(centres) :])]
+        self.relevance_vectors_ = rows[basis.used_centres(posterior.weights)]
         return posterior.gain
 
     def _mean(self, x: np.ndarray, K: np.ndarray | None = None) -> np.ndarray:

@@ -70,23 +70,26 @@ class Units:
     centre: np.ndarray  # (p,)
     scale: np.ndarray  # (p,)
     log_target: bool
+    offset: float  # c in log(y + c)
     target_centre: float
     target_scale: float
 
     @classmethod
-    def of(cls, raw: Sample, log_features: np.ndarray | bool = False, log_target: bool = False) -> Self:
+    def of(
+        cls, raw: Sample, log_features: np.ndarray | bool = False, log_target: bool = False, offset: float = 0
+    ) -> Self:
         """The units of these rows. `log_features` is one truth value, or one per feature."""
         floor = np.where(log_features, raw.x.min(axis=0) / 1000, 0)
         centre, scale = _moments(_logarithms(raw.x, floor))
-        target = _moments(np.log(raw.t) if log_target else raw.t)
-        return cls(floor, centre, scale, log_target, *map(float, target))
+        target = _moments(np.log(raw.t + offset) if log_target else raw.t)
+        return cls(floor, centre, scale, log_target, offset, *map(float, target))
 
     def features(self, X: np.ndarray) -> np.ndarray:
         """The user's features in standard units."""
         return ((_logarithms(X, self.log_floor) - self.centre) / self.scale).clip(-LARGEST, LARGEST)
 
     def standardise(self, raw: Sample) -> Sample:
-        t = np.log(raw.t) if self.log_target else raw.t
+        t = np.log(raw.t + self.offset) if self.log_target else raw.t
         t = (t - self.target_centre) / self.target_scale
         return replace(raw, x=self.features(raw.x), t=t, known=raw.known / self.slope(raw.t) ** 2)
 
@@ -96,10 +99,10 @@ class Units:
 
     def slope(self, y: np.ndarray) -> np.ndarray:
         """dy/dt: how much of the user's target one standard unit is, at y."""
-        return self.target_scale * (y if self.log_target else np.ones(len(y)))
+        return self.target_scale * (y + self.offset if self.log_target else np.ones(len(y)))
 
     def target(self, t: np.ndarray) -> np.ndarray:
-        """A standard target in the user's units."""
+        """A standard target in the user's units, with `offset` still added."""
         y = self.target_centre + self.target_scale * t
         return np.exp(y.clip(-300, 300)) if self.log_target else y
 

@@ -16,7 +16,7 @@ NOISE_ROWS = 8000
 LOG_TRIALS = 20  # features whose logarithm is tried, the most relevant first
 LOG_RANGE = 3  # over a smaller ratio of values a logarithm is all but a straight line
 # What an alternative must add to the log evidence before it replaces the plainer or safer choice.
-LOG_TARGET_MARGIN, LOG_FEATURE_MARGIN, GAUSSIAN_MARGIN = 3.0, 1.0, 2.0
+LOG_TARGET_MARGIN, OFFSET_MARGIN, LOG_FEATURE_MARGIN, GAUSSIAN_MARGIN = 3.0, 1.0, 1.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ def select(raw: Sample, gap_effect: GapEffect | None, noise: str, logs: bool, ce
     """Make the choices one after another, each climb starting where the last one ended."""
     head = raw[:PILOT_ROWS]
     units, pilot = _choose_target(head, logs and noise == "learnt" and _has_logarithm(raw))
+    if units.log_target:
+        units, pilot = _choose_offset(head, units, pilot)
     if logs:
         units, pilot = _choose_features(head, units, pilot, _spans_orders(raw.x))
     pilot = _choose_shape(pilot)
@@ -82,6 +84,17 @@ def _choose_target(raw: Sample, try_logarithm: bool) -> tuple[Units, Pilot]:
     return chosen
 
 
+def _choose_offset(raw: Sample, units: Units, pilot: Pilot) -> tuple[Units, Pilot]:
+    """log(y + c), for noise that is relative at large values but does not vanish at small ones."""
+    options = [Units.of(raw, False, True, c) for c in np.quantile(raw.t, [0.05, 0.3]).tolist()]
+    trials = [(units, pilot), *((option, pilot.on(option.standardise(raw))) for option in options)]
+    units, pilot = max(
+        trials,
+        key=lambda one: one[1].objective + one[0].log_jacobian(raw) - OFFSET_MARGIN * bool(one[0].offset),
+    )
+    return units, pilot.climb()
+
+
 def _choose_features(raw: Sample, units: Units, pilot: Pilot, eligible: np.ndarray) -> tuple[Units, Pilot]:
     """Put each feature's logarithm in its place if that raises the evidence with the kernel held."""
     order = np.argsort(np.broadcast_to(pilot.kernel.widths, len(eligible)), kind="stable")
@@ -92,7 +105,11 @@ def _choose_features(raw: Sample, units: Units, pilot: Pilot, eligible: np.ndarr
         trial = pilot.on(replace(pilot.sample, x=x))
         if trial.objective > pilot.objective + LOG_FEATURE_MARGIN:
             pilot, taken[feature] = trial, True
-    return (Units.of(raw, taken, units.log_target), pilot.climb()) if taken.any() else (units, pilot)
+    return (
+        (Units.of(raw, taken, units.log_target, units.offset), pilot.climb())
+        if taken.any()
+        else (units, pilot)
+    )
 
 
 def _choose_shape(matern: Pilot) -> Pilot:

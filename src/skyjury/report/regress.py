@@ -24,7 +24,9 @@ def model_section(members: Mapping[str, Any], names: Sequence[str], target: str)
     rows = []
     for name, member in members.items():
         if isinstance(member, BayesianRegressor):
-            logged = [names[i] for i in np.flatnonzero(member.log_features_)] + [target] * member.log_target_
+            logged = [names[i] for i in np.flatnonzero(member.log_features_)]
+            if member.log_target_:
+                logged.append(f"{target} + {offset:.3g}" if (offset := member.units_.offset) else target)
             kind = {LearntNoise: "varying", RelativeNoise: "relative"}.get(type(member.profile_), "constant")
             scatter = f"{member.scatter_:.3g}{' in ln' * member.log_target_}, {kind}"
             rows.append([name, _kept(member), some(logged, 6) or "none", scatter, f"{member.evidence_:.1f}"])
