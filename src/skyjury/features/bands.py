@@ -224,11 +224,9 @@ def _add_companions(table: pa.Table, bands: list[Band], readings: dict[str, Read
         kinds = [sorted(kind) for kind in (own.kind, *twins)]
         errors = []
         for family in forms.values():
-            name = family.get(own.filter)
+            name = family.get(own.filter, "")
             # An error that only z has, such as zErr, is the redshift's.
-            if name is None or (
-                list(family) == ["z"] and readings[name].kind in ((), ("f",)) and len(bands) > 1
-            ):
+            if not name or (list(family) == ["z"] and readings[name].kind in ((), ("f",)) and len(bands) > 1):
                 continue
             if getattr(table[name].type, "list_size", 0) != band.width:
                 continue

@@ -131,7 +131,7 @@ def holds_redshifts(table: pa.Table, name: str) -> bool:
             both = known & (band > -90) & (band != 99)
             if both.sum() >= 5 and 0.2 < np.median(band[both]) / (np.median(z[both]) or np.nan) < 5:
                 ranks = [np.argsort(np.argsort(values[both])) for values in (z, band)]
-                return not np.corrcoef(ranks)[0, 1] > 0.8
+                return not np.asarray(np.corrcoef(ranks))[0, 1] > 0.8
     return True
 
 

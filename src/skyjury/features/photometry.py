@@ -149,8 +149,9 @@ def choose_photometry(
     """
     markers = stated_markers(table, missing)
     excluded = {find_column(table.column_names, name) for name in exclude if name}
+    notes: list[str] = []
     if bands:
-        found, notes = map_bands(table, bands, kind), []
+        found = map_bands(table, bands, kind)
     else:
         found, notes = _choose_kind(table, features, kind, excluded)
     if len(found) > MAX_BANDS:
@@ -232,9 +233,7 @@ def _with_extinction(table: pa.Table, band: Band) -> Band:
 
 def _guess_zero_point(bands: list[Band], values: list[np.ndarray]) -> float:
     """The usual unit of such columns. It shifts all magnitudes alike, so it shows only in plots."""
-    fluxes = np.concatenate(
-        [value[:1000] for band, value in zip(bands, values, strict=True) if band.flux] or [[]]
-    )
+    fluxes = np.concatenate([value[:1000] * band.flux for band, value in zip(bands, values, strict=True)])
     typical = -2.5 * np.log10(np.median(fluxes[fluxes > 0])) if (fluxes > 0).any() else 0
     if any(band.ivar for band in bands):
         return 22.5  # nanomaggies, in SDSS and the Legacy Survey

@@ -45,7 +45,8 @@ def on_fit(
     validation = model.stack_.validation_
     observed = observed.take(validation.rows)
     scored = _with_magnitudes(model, validation.scored, observed)
-    scores = _scores(model, scored) | {"held_out_rows": len(scored.z), "combiner": validation.kind}
+    scores = _scores(model, scored)
+    scores |= {"held_out_rows": len(scored.z), "combiner": validation.kind}
     columns, selection = {"value": scores}, []
     if shift:
         own = np.ones(len(scored.z)) if rows.weight is None else rows.weight[validation.rows]
@@ -85,7 +86,8 @@ def _with_magnitudes(model: "PhotoZ", scored: Scored, observed: Observed) -> Sco
 
 
 def _scores(model: "PhotoZ", scored: Scored) -> dict[str, Any]:
-    scores = scored.scores() | {"z_phot": model.stack_.z_phot_}
+    scores = scored.scores()
+    scores["z_phot"] = model.stack_.z_phot_
     for name, own in scores["members"].items():
         own["weight"] = model.stack_.weights_[name]
     return scores
@@ -157,11 +159,12 @@ def _paper(model: "PhotoZ", scored: Scored) -> list[Section]:
     points = {_readable(name): z for name, z in validation.points.items()}
     combiners = {name: points.pop(name) for name in (_readable(f"{method} stack") for method in stacks)}
     losses = scored.member_losses | {f"{kind} densities": v for kind, v in validation.combiner_losses.items()}
+    gains, coefficients = (np.asarray(stacks[method].importances_) for method in ("xgboost", "lasso"))
     results = PaperResults(
         points,
         combiners,
-        gains=dict(zip(points, stacks["xgboost"].importances_, strict=True)),
-        coefficients=dict(zip(points, stacks["lasso"].importances_, strict=True)),
+        gains=dict(zip(points, gains, strict=True)),
+        coefficients=dict(zip(points, coefficients, strict=True)),
         losses={_readable(name): values for name, values in losses.items()},
         weights={_readable(name): weight for name, weight in model.stack_.weights_.items()},
     )

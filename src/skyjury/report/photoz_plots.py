@@ -90,8 +90,8 @@ def _trend_bins(by: np.ndarray, least: int = 30) -> list[np.ndarray]:
     order = known[np.argsort(by[known])]
     if not order.size:
         return []
-    cuts = [0]
-    for cut in np.searchsorted(by[order], np.linspace(*quantile(by[order], [0.005, 0.995]), 13)[1:-1]):
+    cuts, (low, high) = [0], quantile(by[order], [0.005, 0.995])
+    for cut in np.searchsorted(by[order], np.linspace(low, high, 13)[1:-1]):
         if cut - cuts[-1] >= least and len(order) - cut >= least:
             cuts.append(cut)
     return np.split(order, cuts[1:])

@@ -63,8 +63,8 @@ def member_section(scored: Scored, weights: Mapping[str, float]) -> Section:
             (9.0, 1.0 + 0.35 * len(names)),
         ),
     ]
-    for name, (gap, error) in gaps.items():
-        if -gap > max(3 * error, 0.01 * abs(losses[-1][0])) and len(scored.z) >= 30:
+    for name, (excess, error) in gaps.items():
+        if -excess > max(3 * error, 0.01 * abs(losses[-1][0])) and len(scored.z) >= 30:
             blocks.append(Caution(f"On these rows {name} alone does better than the stack."))
     return Section("Members", blocks)
 

@@ -19,6 +19,7 @@ from skyjury.features.photometry import Photometry, choose_photometry
 from skyjury.features.units import unit_of
 from skyjury.io.catalog import Catalog, open_catalog
 from skyjury.io.columns import numbers, stray_cell
+from skyjury.models.photoz_rows import HIGHEST_REDSHIFT
 from skyjury.report.document import Block, Caution, Document, Section, Tabulation
 
 T = TypeVar("T")
@@ -57,7 +58,7 @@ def inspect_catalog(source: str, where: str | None = None) -> tuple[dict[str, An
     uses = dict.fromkeys(strays, "unreadable")
     if features:
         uses |= {name: f"left out: {reason}" for name, reason in features.left_out.items()}
-        uses |= dict.fromkeys(features.columns, "only if in --features" if suits_photoz else "feature")
+        uses |= dict.fromkeys(features.columns, "unused; --extra adds it" if suits_photoz else "feature")
     for band in photometry.bands if photometry else ():
         label = "bands" if band.width else f"band {band.name}"
         uses |= {band.column: label} | ({band.error: f"error of {label}"} if band.error else {})
@@ -170,7 +171,9 @@ def _as_read(
                 seen |= {name: part.reshape(shape)} if part.size == np.prod(shape) else {}
     if redshift:
         z = numbers(table, redshift)
-        seen[redshift] = np.where((z >= 0) & np.isfinite(seen.get(redshift, z)), z, np.nan)
+        seen[redshift] = np.where(
+            (z >= 0) & (z <= HIGHEST_REDSHIFT) & np.isfinite(seen.get(redshift, z)), z, np.nan
+        )
     return seen
 
 
