@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.semi_supervised import LabelSpreading
 
 from skyjury.ranking.base import EXAMPLE, POOL, REJECTED, Ranker
-from skyjury.ranking.geometry import directions, interpolate, nearest, neighbour_graph, whitening
+from skyjury.ranking.geometry import directions, interpolate, nearest, neighbour_graph, relevance, whitening
 
 
 class GraphRanker(Ranker):
@@ -17,32 +17,24 @@ class GraphRanker(Ranker):
     Building the graph takes time in the square of the rows, so a `Jury` fits these on its shortlist only.
     """
 
-    neighbours: int
-    whiten: float
-    angular = False
-
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
-        self.whitening_ = whitening(X, self.whiten)
-        self.points_ = self._place(X)
-        self.graph_ = neighbour_graph(self.points_, self.neighbours)
-        self.scores_ = self.spread(y)
+        self.whitening_ = whitening(X, 0)
+        self.points_ = self.whitening_(X)
+        self.scores_ = self._spread(self.points_, y).astype(np.float64)
 
-    def spread(self, y: np.ndarray) -> np.ndarray:
-        """The scores of the fitted rows under other labels."""
+    def _spread(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The scores of the rows of X, which are centred."""
         raise NotImplementedError
 
-    def _place(self, X: np.ndarray) -> np.ndarray:
-        return directions(self.whitening_(X)) if self.angular else self.whitening_(X)
-
     def _score(self, X: np.ndarray) -> np.ndarray:
-        return interpolate(self.points_, self.scores_, self._place(X))
+        return interpolate(self.points_, self.scores_, self.whitening_(X))
 
 
 class ManifoldRanking(GraphRanker):
     """f = (I - alpha S)^-1 y on the normalised graph S (Zhou et al. 2004), summed for `steps` terms.
 
-    Rejected rows absorb what reaches them. With `angular`, neighbours are the rows that lie in a like
-    direction from the centre.
+    Rejected rows absorb what reaches them. Features are stretched by relevance ** `focus`, which the paper
+    does not do. With `angular`, neighbours are the rows that lie in a like direction from the centre.
     """
 
     def __init__(
@@ -51,21 +43,23 @@ class ManifoldRanking(GraphRanker):
         neighbours: int = 10,
         alpha: float = 0.95,
         steps: int = 30,
-        whiten: float = 0.0,
+        focus: float = 0.0,
         angular: bool = False,
     ) -> None:
         self.neighbours = neighbours
         self.alpha = alpha
         self.steps = steps
-        self.whiten = whiten
+        self.focus = focus
         self.angular = angular
 
-    def spread(self, y: np.ndarray) -> np.ndarray:
+    def _spread(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        X = X * (relevance(X, y) ** self.focus).astype(X.dtype)
+        self.graph_ = neighbour_graph(directions(X) if self.angular else X, self.neighbours)
         scores = source = (y == EXAMPLE).astype(np.float32)
         passed = np.where(y == REJECTED, 0, self.alpha).astype(np.float32)
         for _ in range(self.steps):
             scores = source + passed * (self.graph_ @ scores)
-        return scores.astype(np.float64)
+        return scores
 
 
 class LabelPropagation(GraphRanker):
@@ -73,24 +67,21 @@ class LabelPropagation(GraphRanker):
     any rejected rows, as the second class. The score is the log odds of the two labels.
     """
 
-    def __init__(
-        self, *, neighbours: int = 10, alpha: float = 0.95, distant: float = 0.5, whiten: float = 0.0
-    ) -> None:
+    def __init__(self, *, neighbours: int = 10, alpha: float = 0.95, distant: float = 0.5) -> None:
         self.neighbours = neighbours
         self.alpha = alpha
         self.distant = distant
-        self.whiten = whiten
 
-    def spread(self, y: np.ndarray) -> np.ndarray:
-        distance = nearest(self.points_, self.points_[y == EXAMPLE], 1)[0][:, 0]
+    def _spread(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        distance = nearest(X, X[y == EXAMPLE], 1)[0][:, 0]
         negative = (y == REJECTED) | ((y == POOL) & (distance >= np.quantile(distance, 1 - self.distant)))
         if not negative.any():
-            return -distance.astype(np.float64)
+            return -distance
 
         def graph(*_: Any) -> Any:
-            return self.graph_.astype(np.float64)
+            return neighbour_graph(X, self.neighbours).astype(np.float64)
 
         labels = np.where(y == EXAMPLE, 1, np.where(negative, 0, -1))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # 30 steps are meant
-            shares = LabelSpreading(graph, alpha=self.alpha).fit(self.points_, labels).label_distributions_
+            shares = LabelSpreading(graph, alpha=self.alpha).fit(X, labels).label_distributions_
         return np.log(shares[:, 1] + 1e-300) - np.log(shares[:, 0] + 1e-300)

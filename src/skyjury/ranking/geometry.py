@@ -1,4 +1,4 @@
-"""Distances, whitening, and the graph of nearest neighbours."""
+"""Distances, whitening, the relevance of features, and the graph of nearest neighbours."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from skyjury.learning.scaling import thin
+from skyjury.ranking.base import EXAMPLE
+
+PRIOR_ROWS = 3
+"""The examples' variance is shrunk towards the pool's, as if by this many rows."""
+_BUNDLE = 16
 
 
 def squared_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
@@ -23,15 +28,13 @@ def directions(X: np.ndarray) -> np.ndarray:
 
 @dataclass
 class Whitening:
-    """A linear map to centred float32 rows with a total variance of 1."""
+    """A linear map to centred rows with a total variance of 1."""
 
     centre: np.ndarray
     matrix: np.ndarray
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        return ((X - self.centre.astype(X.dtype)) @ self.matrix.astype(X.dtype)).astype(
-            np.float32, copy=False
-        )
+        return (X - self.centre.astype(X.dtype)) @ self.matrix.astype(X.dtype)
 
 
 def whitening(X: np.ndarray, power: float, *, scatter: np.ndarray | None = None) -> Whitening:
@@ -60,16 +63,40 @@ def neighbour_whitening(X: np.ndarray) -> Whitening:
     return whitening(X, 1, scatter=X - neighbour_mean(graph, X))
 
 
+def relevance(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """For each feature, the pool's mean square distance from the examples' mean over the examples' own.
+
+    It is near 1 where the examples are like everything else, and large where they agree and stand apart.
+    """
+    examples, pool = X[y == EXAMPLE].astype(np.float64), thin(X, 5000).astype(np.float64)
+    variance = pool.var(axis=0) + 1e-6 * (pool.var(axis=0).mean() or 1.0)
+    own = (len(examples) * examples.var(axis=0) + PRIOR_ROWS * variance) / (len(examples) - 1 + PRIOR_ROWS)
+    return (variance + (examples.mean(axis=0) - pool.mean(axis=0)) ** 2) / own
+
+
 def nearest(A: np.ndarray, B: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """For each row of A, the squared distances to its nearest rows of B and their numbers, in no order."""
-    count = min(count, len(B))
-    distance, index = np.empty((len(A), count), np.float32), np.empty((len(A), count), np.intp)
+    count, bundles = min(count, len(B)), -(-len(B) // _BUNDLE)
+    # One product gives |b|^2 - 2 a.b, which orders the b as the distance does. Padding lies far away.
+    others = np.zeros((B.shape[1] + 1, bundles * _BUNDLE), B.dtype)
+    others[-1], others[:, : len(B)] = 1e30, np.vstack([-2 * B.T, np.einsum("ij,ij->i", B, B)])
+    A, index = np.hstack([A, np.ones_like(A[:, :1])]), np.empty((len(A), count), np.intp)
+    distance = np.empty(index.shape, A.dtype)
     for start in range(0, len(A), 128):
         rows = slice(start, start + 128)
-        block = squared_distances(A[rows], B)
-        index[rows] = np.argpartition(block, count - 1, axis=1)[:, :count]
-        distance[rows] = np.take_along_axis(block, index[rows], axis=1)
-    return distance, index
+        block = A[rows] @ others
+        # Selecting is slow and a minimum is quick, and the nearest rows lie in the nearest bundles of rows.
+        best = _least(block.reshape(-1, _BUNDLE, bundles).min(axis=1), min(count, bundles))
+        candidates = (best[..., None] + bundles * np.arange(_BUNDLE)).reshape(len(block), -1)
+        index[rows] = np.take_along_axis(
+            candidates, _least(np.take_along_axis(block, candidates, 1), count), 1
+        )
+        distance[rows] = np.take_along_axis(block, index[rows], 1)
+    return (distance + np.einsum("ij,ij->i", A[:, :-1], A[:, :-1])[:, None]).clip(0), index
+
+
+def _least(values: np.ndarray, count: int) -> np.ndarray:
+    return np.argpartition(values, count - 1, axis=1)[:, :count]
 
 
 def neighbour_graph(X: np.ndarray, neighbours: int) -> sparse.csr_array:

@@ -19,7 +19,7 @@ from skyjury.ranking.members import DEFAULT, MEMBERS
 
 OFFSET = 3
 """Added to ranks before their logarithm is taken, so that no member's first place decides alone."""
-WITNESSES = 2000
+WITNESSES = 1000
 """Random rows that stand for the pool outside the shortlist."""
 CHUNK = 65_536
 
@@ -50,7 +50,7 @@ class Jury(Ranker):
         estimators: Sequence[tuple[str, Any]] | None = None,
         *,
         cv: int = 5,
-        shortlist: int = 6000,
+        shortlist: int = 4000,
         smoothing: float = 0.3,
         sharpness: float = 0.15,
         random_state: Any = 0,
@@ -84,7 +84,8 @@ class Jury(Ranker):
 
         best, scores = sample, np.zeros(len(X))
         if len(pool) > self.shortlist:
-            screens = [fit[0] for fit in fits if fit] or [MatchedFilter().fit(X[taught], y[taught])]
+            screens = [own[0] for own in fits if not isinstance(own[0], GraphRanker)]
+            screens = screens or [MatchedFilter().fit(X[taught], y[taught])]
             scores = np.mean([_merit(_score_all(screen, X)) for screen in screens], axis=0)
             best = pool[np.argpartition(-scores[pool], self.shortlist)[: self.shortlist]]
         witnesses = np.setdiff1d(sample[:WITNESSES], best)
@@ -92,16 +93,15 @@ class Jury(Ranker):
         each = (len(pool) - len(best)) / max(len(witnesses), 1)
         stands_for = np.repeat([0, 1, each], [len(labelled), len(best), len(witnesses)])
 
-        fused = self._deliberate(members, fits, X[panel], y[panel], hidden, stands_for)[: len(listed)]
+        fused = self._deliberate(fits, X[panel], y[panel], hidden, stands_for)[: len(listed)]
         self.scores_ = scores + (fused[len(labelled) :].min(initial=0) - scores[best].min(initial=0) - 1e-6)
         self.scores_[listed] = fused
         self.panel_scores_ = self.scores_[panel]
         self.names_ = [name for name, _ in named]
-        self.estimators_ = [fit[0] if fit else member for member, fit in zip(members, fits, strict=True)]
+        self.estimators_ = [own[0] for own in fits]
 
     def _deliberate(
         self,
-        members: list[Any],
         fits: list[list[Any]],
         X: np.ndarray,
         y: np.ndarray,
@@ -113,14 +113,13 @@ class Jury(Ranker):
         Trial 0 sees every example, and trial k all but `hidden[k - 1]`.
         """
         labels = [y, *(np.where(np.isin(np.arange(len(y)), rows), POOL, y) for rows in hidden)]
-        tasks = [partial(_opinions, *pair, X, labels) for pair in zip(members, fits, strict=True)]
-        merits = np.array(run_all(tasks))  # (members, trials, rows)
+        tasks = [
+            partial(_opinion, fit, X, trial) for own in fits for fit, trial in zip(own, labels, strict=True)
+        ]
+        merits = np.reshape(run_all(tasks), (len(fits), len(labels), len(X)))
         self.whitening_ = whitening(X, 0)
         self.points_ = self.whitening_(X)
-        graphs = (member.graph_ for member in members if isinstance(member, GraphRanker))
-        graph = next(graphs, None)
-        if graph is None and self.smoothing:
-            graph = neighbour_graph(self.points_, 10)
+        graph = neighbour_graph(self.points_, 10) if self.smoothing else None
 
         def fuse(trial: int, weights: np.ndarray) -> np.ndarray:
             scores = own = weights @ merits[:, trial]
@@ -130,7 +129,7 @@ class Jury(Ranker):
             return scores
 
         count = sum(map(len, hidden))
-        self.member_ranks_, self.left_out_ranks_ = np.zeros((len(members), count)), np.zeros(count)
+        self.member_ranks_, self.left_out_ranks_ = np.zeros((len(fits), count)), np.zeros(count)
         for trial, rows in enumerate(hidden, 1):
             self.member_ranks_[:, rows] = [_places(merit, rows, stands_for) for merit in merits[:, trial]]
         for trial, rows in enumerate(hidden, 1):
@@ -152,26 +151,28 @@ def _seeded(member: Any, seed: int) -> Any:
 
 
 def _fit_blind(member: Any, X: np.ndarray, y: np.ndarray, hidden: list[np.ndarray]) -> list[Any]:
-    """The member fitted for each trial. Graphs wait for the panel."""
+    """The member fitted for each trial. One that needs a graph waits, unfitted, for the panel."""
     if isinstance(member, GraphRanker):
-        return []
+        return [clone(member) for _ in range(1 + len(hidden))]
     labels = y if isinstance(member, Ranker) else (y == EXAMPLE).astype(int)
     seen = [np.delete(np.arange(len(y)), rows) for rows in [[], *hidden]]
     return run_all([partial(fit_rows, clone(member), X, labels, rows) for rows in seen])
 
 
-def _opinions(member: Any, fits: list[Any], X: np.ndarray, labels: list[np.ndarray]) -> list[np.ndarray]:
-    if fits:
-        return [_merit(_decide(fit, X)) for fit in fits]
-    return [_merit(member.fit(X, labels[0]).scores_), *(_merit(member.spread(y)) for y in labels[1:])]
+def _opinion(member: Any, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return _merit(member.fit(X, y).scores_ if isinstance(member, GraphRanker) else _decide(member, X))
 
 
 def _decide(member: Any, X: np.ndarray) -> np.ndarray:
-    return member.decision_function(X) if hasattr(member, "decision_function") else member.predict_proba(X)[:, 1]
+    return (
+        member.decision_function(X) if hasattr(member, "decision_function") else member.predict_proba(X)[:, 1]
+    )
 
 
 def _score_all(member: Any, X: np.ndarray) -> np.ndarray:
-    return np.concatenate(run_all([partial(_decide, member, X[i : i + CHUNK]) for i in range(0, len(X), CHUNK)]))
+    return np.concatenate(
+        run_all([partial(_decide, member, X[i : i + CHUNK]) for i in range(0, len(X), CHUNK)])
+    )
 
 
 def _merit(scores: np.ndarray) -> np.ndarray:

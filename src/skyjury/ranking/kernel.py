@@ -12,22 +12,8 @@ from scipy.linalg import solve
 from skyjury.learning.scaling import thin
 from skyjury.ranking.base import EXAMPLE, POOL, Ranker, draw_bags
 from skyjury.ranking.diffusion import GraphRanker
-from skyjury.ranking.geometry import neighbour_mean, squared_distances
+from skyjury.ranking.geometry import neighbour_graph, neighbour_mean, relevance, squared_distances
 from skyjury.ranking.toppush import BaggingTopPush
-
-PRIOR_ROWS = 3
-"""The examples' variance is shrunk towards the pool's, as if by this many rows."""
-
-
-def relevance(X: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """For each feature, the pool's mean square distance from the examples' mean over the examples' own.
-
-    It is near 1 where the examples are like everything else, and large where they agree and stand apart.
-    """
-    examples, pool = X[y == EXAMPLE].astype(np.float64), thin(X, 5000).astype(np.float64)
-    variance = pool.var(axis=0) + 1e-6 * (pool.var(axis=0).mean() or 1.0)
-    own = (len(examples) * examples.var(axis=0) + PRIOR_ROWS * variance) / (len(examples) - 1 + PRIOR_ROWS)
-    return (variance + (examples.mean(axis=0) - pool.mean(axis=0)) ** 2) / own
 
 
 class Landmarks:
@@ -40,7 +26,7 @@ class Landmarks:
         self.points = self._place(X[rows])
 
     def _place(self, X: np.ndarray) -> np.ndarray:
-        return ((X - self.centre) * self.stretch.astype(X.dtype)).astype(np.float32, copy=False)
+        return (X - self.centre.astype(X.dtype)) * self.stretch.astype(X.dtype)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         kernel = squared_distances(self._place(X), self.points)
@@ -78,7 +64,7 @@ class KernelRanker(Ranker):
         pooled = y[rows] == POOL
         ridge = np.where(pooled, max(self.pool_ridge * pooled.sum(), 3 * self.ridge), self.ridge)
         system = self.landmarks_(X[rows]) + np.diag(ridge)
-        self.dual_coef_ = solve(system, 1.0 * (y[rows] == EXAMPLE), assume_a="sym").astype(np.float32)
+        self.dual_coef_ = solve(system, 1.0 * (y[rows] == EXAMPLE), assume_a="sym").astype(X.dtype)
 
     def _score(self, X: np.ndarray) -> np.ndarray:
         return self.landmarks_(X) @ self.dual_coef_
@@ -90,8 +76,6 @@ class SmoothedKernelRanker(GraphRanker):
     That step removes noise across the locus on which objects lie, and keeps their place along it.
     """
 
-    whiten = 0.0
-
     def __init__(
         self, *, neighbours: int = 10, pull: float = 0.7, bag_size: int = 500, random_state: Any = 0
     ) -> None:
@@ -100,8 +84,8 @@ class SmoothedKernelRanker(GraphRanker):
         self.bag_size = bag_size
         self.random_state = random_state
 
-    def spread(self, y: np.ndarray) -> np.ndarray:
-        X = self.points_ + self.pull * (neighbour_mean(self.graph_, self.points_) - self.points_)
+    def _spread(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        X = X + self.pull * (neighbour_mean(neighbour_graph(X, self.neighbours), X) - X)
         ranker = KernelRanker(bag_size=self.bag_size, random_state=self.random_state)
         return ranker.fit(X, y).decision_function(X)
 
@@ -133,12 +117,12 @@ class KernelTopPush(Ranker):
         rows = np.r_[thin(examples, self.landmarks), draw_bags(y, 1, self.landmarks, self.random_state)[0]]
         self.landmarks_ = Landmarks(X, y, rows, self.width, self.focus)
         values, vectors = np.linalg.eigh(self.landmarks_(X[rows]).astype(np.float64))
-        basis = (vectors / np.sqrt(values.clip(1e-3))).astype(np.float32)
+        basis = (vectors / np.sqrt(values.clip(1e-3))).astype(X.dtype)
         used = np.union1d(examples, draw_bags(y, self.bags, self.bag_size, self.random_state))
         linear = BaggingTopPush(
             bags=self.bags, bag_size=self.bag_size, lam=self.lam, tol=1e-2, random_state=self.random_state
         ).fit(self.landmarks_(X[used]) @ basis, y[used])
-        self.dual_coef_ = (basis @ linear.coef_).astype(np.float32)
+        self.dual_coef_ = (basis @ linear.coef_).astype(X.dtype)
 
     def _score(self, X: np.ndarray) -> np.ndarray:
         return self.landmarks_(X) @ self.dual_coef_

@@ -18,14 +18,15 @@ MEMBERS: dict[str, Callable[[], Ranker]] = {
     "kernel-toppush": KernelTopPush,
     "matched-filter": MatchedFilter,
     "trees": BaggedTrees,
-    "manifold-ranking": ManifoldRanking,
-    "angular-ranking": partial(ManifoldRanking, angular=True, whiten=0.3),
+    "diffusion": partial(ManifoldRanking, focus=0.5),
+    "angular-diffusion": partial(ManifoldRanking, focus=0.5, angular=True),
     "toppush": partial(TopPush, tol=1e-3),
     "bagging-toppush": BaggingTopPush,
     "one-class-svm": OneClassSvm,
     "biased-svm": BiasedSvm,
     "bagging-svm": BaggingSvm,
     "label-propagation": LabelPropagation,
+    "manifold-ranking": ManifoldRanking,
 }
 DEFAULT = list(MEMBERS)[:7]
 _LONGER = {
@@ -37,7 +38,7 @@ _LONGER = {
 
 PRESETS: dict[str, tuple[dict[str, dict], dict[str, Any]]] = {
     "default": ({name: {} for name in DEFAULT}, {}),
-    "best": ({name: _LONGER.get(name, {}) for name in DEFAULT}, {"shortlist": 20_000}),
+    "best": ({name: _LONGER.get(name, {}) for name in DEFAULT}, {"shortlist": 12_000}),
     "paper": ({"bagging-toppush": {}}, {}),
 }
 """Each preset's members with their settings, and the settings of its jury."""

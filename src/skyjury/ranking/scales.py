@@ -6,7 +6,7 @@ from scipy.special import ndtri
 from skyjury.learning.scaling import SoftScaler, thin
 
 
-WHITEN = 0.4
+WHITEN = 0.5
 """How far a catalogue's columns are decorrelated, so that ten magnitudes do not outvote one colour."""
 
 
@@ -18,7 +18,7 @@ class ColumnScales:
     """
 
     def __init__(self, X: np.ndarray) -> None:
-        self.standard = SoftScaler(whiten=False, knee=1.0).fit(X)
+        self.standard = SoftScaler(whiten=False).fit(X)
         self.levels = []
         for column in thin(X).T:
             known = np.sort(column[np.isfinite(column)])

@@ -52,9 +52,14 @@ def make_list(
         raise InputError(f"The column {clash[0]!r} cannot be carried over: the list has its own. Rename it.")
     own = [np.arange(len(order)) + 1, rows[order], scores[order], flags[order].astype(np.int16)]
     columns = [*map(pa.array, own), *(archive.about[name].take(rows[order]) for name in carried)]
-    fields = [describe(name, c.type, None, text) for (name, text), c in zip(_MEANINGS.items(), columns, strict=False)]
+    fields = [
+        describe(name, c.type, None, text)
+        for (name, text), c in zip(_MEANINGS.items(), columns, strict=False)
+    ]
     table = pa.Table.from_arrays(columns, schema=pa.schema([*fields, *map(archive.about.field, carried)]))
-    return table.select(list(dict.fromkeys(["rank", "row", *filter(None, [archive.id]), *table.column_names])))
+    return table.select(
+        list(dict.fromkeys(["rank", "row", *filter(None, [archive.id]), *table.column_names]))
+    )
 
 
 def review(ranking: Ranking, summary: Document, candidates: int) -> Review:
