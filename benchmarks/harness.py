@@ -7,7 +7,6 @@ import re
 import subprocess
 import sys
 import time
-import venv
 from importlib.metadata import version
 from pathlib import Path
 
@@ -55,12 +54,12 @@ def skyjury(*arguments) -> tuple[float, float]:
     return measure(Path(sys.executable).with_name("skyjury"), *arguments)
 
 
-def peer_python(name: str, *packages: str) -> Path:
+def peer_python(name: str, *packages: str, base: str = sys.executable) -> Path:
     """The interpreter of an environment that holds a peer, made on first use."""
     folder = WORK / "peers" / name
     python = folder / "bin" / "python"
     if not (folder / "ready").exists():
-        venv.create(folder, with_pip=True, clear=True)
+        subprocess.run([base, "-m", "venv", "--clear", folder], check=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
         (folder / "ready").touch()
     return python

@@ -4,10 +4,12 @@ Usage: python benchmarks/scale.py [--quick]
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from distributed import Client
 from harness import WORK, peer_python, publish, run_peer, skyjury
@@ -37,10 +39,9 @@ def prepare():
         write_table(path, galaxies(FILE_ROWS, seed=i, bands=6, first_id=i * FILE_ROWS))
 
 
-def peak_memory():
-    """This process's peak resident memory in GB. Unlike getrusage, it does not start from the parent's."""
-    with open("/proc/self/status") as status:  # noqa: PTH123
-        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1e6
+def peak_memory(pid):
+    """A running process's peak resident memory in GB."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1e6
 
 
 @contextmanager
@@ -71,7 +72,7 @@ def run(files, workers):
         seconds, memory = skyjury(
             "predict", MODEL, *tiles(files), "-o", OUT, "--scheduler", address, "--overwrite"
         )
-        worker_memory = max(client.run(peak_memory).values())
+        worker_memory = max(map(peak_memory, client.run(os.getpid).values()))
     assert open_catalog(OUT).rows == files * FILE_ROWS
     return seconds, memory, worker_memory
 
@@ -84,7 +85,7 @@ def bytes_per_row(name, *options):
 
 def flexzboost():
     """RAIL's FlexZBoost on one core: rows a second, and the bytes a row of the file that it writes."""
-    python = peer_python("rail", "pz-rail-flexzboost", "pz-rail-gpz-v1")
+    python = peer_python("rail", "pz-rail-flexzboost", "pz-rail-gpz-v1", base="python3.12")
     write_table(FOLDER / "train.parquet", galaxies(2_000, seed=0, bands=6))
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})

@@ -1,1 +1,9 @@
 """Conditional density estimators, on arrays."""
+
+from skyjury.density.flexcode import FlexCode
+from skyjury.density.gpz import GPz
+from skyjury.density.network import MixtureNetwork
+from skyjury.density.points import PointStack
+from skyjury.density.stack import DensityStack
+
+__all__ = ["DensityStack", "FlexCode", "GPz", "MixtureNetwork", "PointStack"]

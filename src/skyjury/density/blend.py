@@ -66,12 +66,12 @@ class _Recipe:
     ) -> dict[str, Any]:
         grid, arrays = parameters
         density = sum(
-            weights[:, k, None] * normalise(xp, member(xp, arrays[k], codes[k], grid), grid)
+            weights[:, k, None] * normalise(member(xp, arrays[k], codes[k], grid), grid)
             for k, member in enumerate(self.members)
         )
         if terms.shape[1] > 1:
             density = remap(xp, density, cumulate(xp, density, grid), terms)
-        density = normalise(xp, density, grid)
+        density = normalise(density, grid)
         answers = {"pdf": density} if self.pdf else {}
         if self.summaries:
             cdf = cumulate(xp, density, grid)

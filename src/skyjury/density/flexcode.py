@@ -79,14 +79,16 @@ class FlexCode(DensityEstimator):
         def loss(terms: int, level: float, power: float) -> float:
             arrays = (self._series(self.grid_, terms), level, power)
             density = self.density(np, arrays, coefficients[:, :terms].astype(np.float32), self.grid_)
-            return cde_loss(normalise(np, density, self.grid_), self.grid_, z, weight)
+            return cde_loss(normalise(density, self.grid_), self.grid_, z, weight)
 
         counts = sorted(
             {-(-self.max_terms * sixteenths // 16) for sixteenths in (1, 2, 3, 4, 6, 8, 10, 12, 14, 16)}
         )
         self.terms_ = min(counts, key=lambda terms: loss(terms, 0.0, 1.0))
         self.power_ = min(POWERS, key=lambda power: loss(self.terms_, 0.0, power))
-        self.level_ = min(LEVELS, key=lambda level: loss(self.terms_, level, self.power_))
+        # The loss hardly feels a low floor of ripples, but means and n(z) do: cut as high as is nearly free.
+        losses = np.array([loss(self.terms_, level, self.power_) for level in LEVELS])
+        self.level_ = LEVELS[np.flatnonzero(losses <= losses.min() + 0.005 * abs(losses.min()))[-1]]
 
     def _terms(self, z: np.ndarray, count: int) -> np.ndarray:
         """(len(z), count): the basis after its constant, orthonormal over the grid taken as 0 to 1."""

@@ -21,15 +21,20 @@ def spacing(grid: Any) -> Any:
     return (grid[-1] - grid[0]) / (len(grid) - 1)
 
 
-def integrate(xp: Any, values: Any, grid: Any) -> Any:
-    """The trapezoid rule along the last axis."""
-    return (xp.sum(values, axis=-1) - (values[..., 0] + values[..., -1]) / 2) * spacing(grid)
+def integrate(values: Any, grid: Any) -> Any:
+    """The trapezoid rule along the last axis. As a sum, XLA would work `values` out once more for it."""
+    return values @ trapezoid(grid)
 
 
-def normalise(xp: Any, density: Any, grid: Any) -> Any:
+def trapezoid(grid: Any) -> Any:
+    """The weights of the trapezoid rule."""
+    return spacing(grid) * np.pad(np.ones(len(grid) - 2, np.float32), 1, constant_values=0.5)
+
+
+def normalise(density: Any, grid: Any) -> Any:
     """With unit integral. A row of zeros becomes flat."""
     density = density + TINY
-    return density * (1 / integrate(xp, density, grid))[:, None]
+    return density * (1 / integrate(density, grid))[:, None]
 
 
 def cumulate(xp: Any, density: Any, grid: Any) -> Any:
@@ -111,7 +116,7 @@ def main_peak(xp: Any, density: Any, grid: Any) -> Any:
     centre = anchors[xp.argmax(density @ window(anchors, 0.2).T, axis=1)]
     for width in PEAK_WINDOWS:
         near = density * window(centre, width)
-        centre = xp.sum(near * grid, axis=1) / xp.sum(near, axis=1)
+        centre = near @ (grid * trapezoid(grid)) / integrate(near, grid)
     return centre
 
 
@@ -124,11 +129,11 @@ def odds(xp: Any, density: Any, cdf: Any, grid: Any, z_phot: Any) -> Any:
 
 def summarise(xp: Any, density: Any, cdf: Any, grid: Any) -> dict[str, Any]:
     """Point estimates, the standard deviation and the quantiles of `QUANTILES`, by column name."""
-    z_mean, z_mode = integrate(xp, density * grid, grid), mode(xp, density, grid)
+    z_mean, z_mode = density @ (grid * trapezoid(grid)), mode(xp, density, grid)
     found = quantiles(xp, density, cdf, grid, np.array(list(QUANTILES.values()), np.float32))
     return {
         "z_mean": z_mean,
         "z_mode": z_mode,
         "z_peak": main_peak(xp, density, grid),
-        "z_std": xp.sqrt(integrate(xp, density * (grid - z_mean[:, None]) ** 2, grid)),
+        "z_std": xp.sqrt(integrate(density * (grid - z_mean[:, None]) ** 2, grid)),
     } | dict(zip(QUANTILES, found.T, strict=True))

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from skyjury.density.blend import Blend
-from skyjury.density.grid import cdf_at, cumulate, density_at, spacing, summarise
+from skyjury.density.grid import cdf_at, cumulate, density_at, summarise, trapezoid
 from skyjury.density.scored import chunks
 from skyjury.learning.folds import take
 from skyjury.learning.parallel import run_all
@@ -47,15 +47,12 @@ class HeldOut:
         def compact(members: dict[str, Any], at: np.ndarray) -> tuple[np.ndarray, ...]:
             found = {name: Blend([members[name]], grid).densities(X[at]) for name in mixed}
             cdfs = {name: cumulate(np, density, grid) for name, density in found.items()}
-            f, ends = (
-                np.stack(list(found.values()), axis=1),
-                np.r_[0.5, np.ones(len(grid) - 2), 0.5].astype("f4"),
-            )
+            f = np.stack(list(found.values()), axis=1)
             b = [density_at(density, grid, z[at]) for density in found.values()]
             pit = [cdf_at(np, found[name], cdfs[name], grid, z[at, None])[:, 0] for name in mixed]
             summaries = {name: summarise(np, found[name], cdfs[name], grid) for name in mixed if points}
             estimates = member_points(members, point_names(members) if points else [], grid, X[at], summaries)
-            return (f * ends) @ f.mT * float(spacing(grid)), np.transpose(b), np.transpose(pit), estimates
+            return (f * trapezoid(grid)) @ f.mT, np.transpose(b), np.transpose(pit), estimates
 
         own = [np.flatnonzero(fold == k) for k in range(len(fits))]
         tasks = [

@@ -15,9 +15,10 @@ from skyjury.errors import InputError
 from skyjury.learning.folds import fit_rows
 
 MEMBERS: dict[str, Callable[..., DensityEstimator]] = {
-    # How much a survey rewards detail differs widely, so the stack gets one network of each temper.
-    "mdn": partial(MixtureNetwork, gain=3.0),
-    "mdn-smooth": partial(MixtureNetwork, noise_share=0.0),
+    # How much detail a survey rewards differs widely, so there are networks of three tempers to weigh.
+    "mdn": partial(MixtureNetwork, gain=3.0, smoothing=1.0, noise_share=0.55, effort=0.9),
+    "mdn-sharp": partial(MixtureNetwork, gain=6.0, smoothing=3.0, noise_share=0.4, effort=0.9),
+    "mdn-smooth": partial(MixtureNetwork, gain=1.5, smoothing=4.0, noise_share=0.3, effort=0.6),
     "gpz": GPz,
     "flexcode-xgboost": partial(FlexCode, "xgboost"),
     "flexcode-forest": partial(FlexCode, "forest"),

@@ -66,7 +66,7 @@ class RowScores(NamedTuple):
         return cls(
             cde_loss=cde_losses(density, grid, z),
             log_score=-np.log(at_truth + LEAST_DENSITY),
-            crps=integrate(np, cdf * cdf + step * (1 - 2 * cdf), grid) + beyond,
+            crps=integrate(cdf * cdf + step * (1 - 2 * cdf), grid) + beyond,
             pit=cdf_at(np, density, cdf, grid, z[:, None])[:, 0],
         )
 
@@ -85,7 +85,7 @@ def cde_loss(density: np.ndarray, grid: np.ndarray, z: np.ndarray, weight: np.nd
 
 
 def cde_losses(density: np.ndarray, grid: np.ndarray, z: np.ndarray) -> np.ndarray:
-    return integrate(np, density * density, grid) - 2 * density_at(density, grid, z)
+    return integrate(density * density, grid) - 2 * density_at(density, grid, z)
 
 
 def pit_ks(pit: np.ndarray, weight: np.ndarray | None = None) -> float:

@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 
 from skyjury.density.base import DensityEstimator
 from skyjury.density.grid import spacing
+from skyjury.learning.blocks import sum_over
 from skyjury.learning.network import Layers, forward, log_softmax, log_sum_exp, new_layers
 from skyjury.learning.parallel import run_all
 from skyjury.learning.scaling import SoftScaler
@@ -30,15 +31,15 @@ class MixtureNetwork(DensityEstimator):
     ----------
     networks, depth, width, components
         How many networks; their hidden layers, units per layer, and mixture components.
-    steps, decay
-        Batches of 256 rows per network, and the weight decay. By default both follow from the number of rows.
-    effort
-        Multiplies the default number of steps.
+    steps
+        Batches of 256 rows per network. By default 55 sqrt(objects), times `effort`.
+    smoothing
+        The weight decay is 0.1 times this for 10,000 objects, and falls with the root of their number.
     rescale, gain
         Whether to scale and whiten the features (turn it off if they are already of order one), and a factor
         on them. A larger gain lets the densities change faster with the features.
     noise_share
-        How much of `fit`'s `noise` to shake the rows by.
+        How much of `fit`'s `noise` to shake the rows by. Beyond 10,000 objects it falls with their fourth root.
     noise_directions
         (sources, features): how each column of `fit`'s `noise` moves the features. By default, one source
         for each feature.
@@ -52,17 +53,17 @@ class MixtureNetwork(DensityEstimator):
         width: int = 64,
         components: int = 8,
         steps: int | None = None,
-        decay: float | None = None,
         effort: float = 1.0,
+        smoothing: float = 2.0,
         rescale: bool = True,
         gain: float = 1.0,
-        noise_share: float = 0.6,
+        noise_share: float = 0.4,
         noise_directions: np.ndarray | None = None,
         z_max: float | None = None,
         random_state: Any = 0,
     ) -> None:
         self.networks, self.depth, self.width, self.components = networks, depth, width, components
-        self.steps, self.decay, self.effort = steps, decay, effort
+        self.steps, self.effort, self.smoothing = steps, effort, smoothing
         self.rescale, self.gain = rescale, gain
         self.noise_share, self.noise_directions = noise_share, noise_directions
         self.z_max, self.random_state = z_max, random_state
@@ -88,20 +89,19 @@ class MixtureNetwork(DensityEstimator):
     def continue_fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, noise: Any = None
     ) -> Self:
-        """Go on from the fitted networks, on more rows, for half the time of a fit."""
+        """Go on from the fitted networks, on more rows, for a part of the time of a fit."""
         rng = np.random.default_rng([1, check_random_state(self.random_state).randint(2**31)])
-        return self._train(*self._prepare(X, y, sample_weight, groups, noise), rng, share=0.5, rate=6e-3)
+        return self._train(*self._prepare(X, y, sample_weight, groups, noise), rng, share=0.4, rate=6e-3)
 
     def _train(
         self, X: Any, z: Any, weight: Any, groups: Any, noise: Any, rng: Any, *, share: float, rate: float
     ) -> Self:
         objects = len(X) if groups is None else len(np.unique(groups))
         steps = self.steps or int(self.effort * np.clip(min(55 * objects**0.5, 1.5 * objects), 300, 40_000))
-        decay = 0.1 * (objects / 10_000) ** -0.5 if self.decay is None else self.decay
+        scarcity = (10_000 / objects) ** 0.5
+        decay, shake = 0.1 * self.smoothing * scarcity, self.noise_share * min(scarcity, 1) ** 0.5
         t = ((z - self.centre_) / self.scale_).astype(np.float32)
-        noise = (
-            None if noise is None or not self.noise_share else (self.noise_share * noise).astype(np.float32)
-        )
+        noise = None if noise is None or not shake else (shake * noise).astype(np.float32)
         data = (self.encode(X, self.grid_), t) if noise is None else (X, t, noise)
         run = partial(train, steps=int(steps * share), rate=rate, decay=decay, sample_weight=weight)
         if noise is not None:
@@ -128,20 +128,23 @@ class MixtureNetwork(DensityEstimator):
     @staticmethod
     def density(xp: Any, arrays: Any, code: Any, grid: Any) -> Any:
         networks, centre, scale = arrays
-        total = 0
-        for layers in networks:
-            log_shares, centres, log_widths = _mixture(xp, layers, code)
-            centres = xp.clip(centre + scale * centres, 2 * grid[0] - grid[-1], 2 * grid[-1] - grid[0])
-            # A peak narrower than half a step could fall between the grid's points.
-            sharpness = 1 / xp.maximum(scale * xp.exp(xp.minimum(log_widths, 10)), spacing(grid) / 2)
-            heights, sharpness = xp.exp(log_shares) * sharpness, sharpness * FREEDOM**-0.5
-            for k in range(centres.shape[1]):
-                u = (grid - centres[:, k, None]) * sharpness[:, k, None]
-                bell = 1 / (1 + u * u)
-                for _ in range(4):
-                    bell *= bell
-                total += heights[:, k, None] * bell
-        return total
+        parts = zip(*[_mixture(xp, layers, code) for layers in networks], strict=True)
+        log_shares, centres, log_widths = (xp.concatenate(part, axis=1).T for part in parts)
+        centres = xp.clip(centre + scale * centres, 2 * grid[0] - grid[-1], 2 * grid[-1] - grid[0])
+        # A peak narrower than half a step could fall between the grid's points.
+        sharpness = 1 / xp.maximum(scale * xp.exp(xp.minimum(log_widths, 10)), spacing(grid) / 2)
+
+        def component(height: Any, centre: Any, sharpness: Any) -> Any:
+            fall = grid - centre[:, None]
+            fall *= sharpness[:, None]
+            fall *= fall
+            fall += 1
+            for _ in range(4):
+                fall *= fall
+            return height[:, None] / fall
+
+        with np.errstate(over="ignore"):  # far from the centre the divisor is infinite, and rightly so
+            return sum_over(xp, component, xp.exp(log_shares) * sharpness, centres, sharpness * FREEDOM**-0.5)
 
 
 def _mixture(xp: Any, layers: Layers, x: Any) -> tuple[Any, Any, Any]:

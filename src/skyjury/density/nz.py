@@ -58,7 +58,7 @@ class Tomography:
     @property
     def nz(self) -> np.ndarray:
         """Shape (bins, grid points), each row with unit integral; zero for an empty bin."""
-        area = integrate(np, self.summed, self.grid)
+        area = integrate(self.summed, self.grid)
         return self.summed / np.where(area > 0, area, 1)[:, None]
 
     @property
@@ -72,11 +72,11 @@ class Tomography:
 
     @property
     def mean(self) -> np.ndarray:
-        return np.where(self.objects, integrate(np, self.nz * self.grid, self.grid), np.nan)
+        return np.where(self.objects, integrate(self.nz * self.grid, self.grid), np.nan)
 
     @property
     def std(self) -> np.ndarray:
-        return np.sqrt(integrate(np, self.nz * (self.grid - self.mean[:, None]) ** 2, self.grid))
+        return np.sqrt(integrate(self.nz * (self.grid - self.mean[:, None]) ** 2, self.grid))
 
 
 def fine_edges(grid: np.ndarray) -> np.ndarray:

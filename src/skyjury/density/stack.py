@@ -60,7 +60,7 @@ class DensityStack(DensityEstimator):
 
     def __init__(
         self,
-        estimators: Sequence[Any] = ("mdn", "flexcode-xgboost"),
+        estimators: Sequence[Any] = ("mdn", "mdn-smooth", "flexcode-xgboost"),
         *,
         combiner: str = "auto",
         calibrate: bool = True,
@@ -216,7 +216,9 @@ class DensityStack(DensityEstimator):
         """The members that lead, having learnt from all rows. For the others it is not worth the time."""
         refitted = {}
         for name, member in members.items():
-            if not self.shares and self.weights_.get(name, 0) >= 0.3:
+            if not self.shares and self.weights_.get(name, 0) >= (
+                0.1 if hasattr(member, "continue_fit") else 0.3
+            ):
                 if hasattr(member, "continue_fit"):
                     task = partial(copy(member).continue_fit, X, z, **accepted(member, extras))
                 else:

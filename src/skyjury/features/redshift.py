@@ -125,7 +125,7 @@ class RedshiftFeatures:
             excess = _log(rows.error[:, band]) - np.interp(magnitude[:, band], at, usual).astype(np.float32)
             excess[np.isnan(excess)] = 0
             parts.append(
-                (excess if self.published else 0.7 * excess / np.sqrt(1 + 3 * np.abs(excess)))[:, None]
+                (excess if self.published else 0.5 * excess / np.sqrt(1 + 3 * np.abs(excess)))[:, None]
             )
         scaled = self.extra_scaler.transform(rows.extra)
         for column, count in enumerate(self.categories):
@@ -145,7 +145,7 @@ class RedshiftFeatures:
             directions[:bands, : self.colours] = -np.diff(np.eye(bands)) / scaler.scale_ @ scaler.rotation_
             unknown = 0.1 * float(np.median(scaler.scale_))
         errors = np.where(np.isnan(rows.error), unknown, self.trust * np.minimum(rows.error, LARGEST_NOISE))
-        return np.hstack([errors, np.full((len(errors), len(others)), 0.05)], dtype=np.float32), directions
+        return np.hstack([errors, np.full((len(errors), len(others)), 0.04)], dtype=np.float32), directions
 
     def domain(self, X: np.ndarray, rows: Observed) -> np.ndarray:
         """The columns in which a row can lie outside the training data: all but the errors and the gaps."""

@@ -1,7 +1,8 @@
 """Row-wise array code in bulk: NumPy for few rows, compiled blocks of one shape for many."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, partial, reduce
+from operator import iadd
 from threading import Lock
 from typing import Any
 
@@ -9,8 +10,8 @@ import numpy as np
 
 from skyjury.learning.parallel import run_all
 
-BLOCK = 512  # rows whose intermediate arrays stay in a core's cache
-BLOCKS_PER_CALL = 8
+BLOCK = 256  # rows whose intermediate arrays stay in a core's cache
+BLOCKS_PER_CALL = 16
 
 _COMPILING = Lock()
 
@@ -34,6 +35,16 @@ def map_rows(
     if isinstance(parts[0], dict):
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return np.concatenate(parts)
+
+
+def sum_over(xp: Any, term: Callable[..., Any], *arrays: Any) -> Any:
+    """The sum of `term` over the arrays' first axis. Compiled, it is a loop: written out, XLA stores each term."""
+    if xp is np:
+        return reduce(iadd, map(term, *arrays))
+    import jax
+
+    zero = xp.zeros_like(term(*[array[0] for array in arrays]))
+    return jax.lax.scan(lambda total, row: (total + term(*row), None), zero, arrays, unroll=4)[0]
 
 
 def _compile(
@@ -66,4 +77,5 @@ def _blockwise(function: Callable[..., Any]) -> Any:
         with jax.default_matmul_precision("float32"):  # a GPU would otherwise round to 10 bits
             return jax.lax.map(lambda block: function(jnp, parameters, *block), arrays)
 
-    return jax.jit(run)
+    # Each core works on its own blocks, so splitting a block between the cores only adds waiting.
+    return jax.jit(run, compiler_options={"xla_disable_hlo_passes": "cpu-parallel-task-assigner"})

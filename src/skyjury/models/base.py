@@ -95,7 +95,7 @@ class TableModel(ABC):
         """Set `inputs_`, `scores_` and the job's own state. Returns the rows that were used, and the report."""
 
     @abstractmethod
-    def _answer(self, table: pa.Table, **options: Any) -> Answers:
+    def _answer(self, table: pa.Table, *_: Any, **options: Any) -> Answers:
         """The job's columns for a batch, which has the columns `inputs_` and may have no rows."""
 
     @abstractmethod

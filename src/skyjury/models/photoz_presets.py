@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from skyjury.density.members import new_member
+from skyjury.density.network import MixtureNetwork
 from skyjury.density.stack import DensityStack
 from skyjury.features.redshift import Observed
 from skyjury.learning.folds import take
@@ -12,13 +13,14 @@ from skyjury.learning.folds import take
 if TYPE_CHECKING:
     from skyjury.models.photoz import PhotoZ
 
+NETWORKS = ["mdn", "mdn-sharp", "mdn-smooth"]
 FLEXCODES = ["flexcode-xgboost", "flexcode-forest", "flexcode-lasso", "flexcode-knn"]
 GAP_ROWS = 100_000
 
 # For each preset: its members, their settings, and the stack's.
 PRESETS: dict[str, tuple[list[str], dict[str, Any], dict[str, Any]]] = {
-    "default": (["mdn", "mdn-smooth", "flexcode-xgboost"], {}, {}),
-    "best": (["mdn", "mdn-smooth", "gpz", *FLEXCODES[:2]], {"networks": 6, "width": 96, "effort": 2.0}, {}),
+    "default": (NETWORKS, {}, {}),
+    "best": ([*NETWORKS, "gpz", "flexcode-xgboost"], {"networks": 6, "width": 80}, {}),
     # Of 300 parts, 150 fit the members and 20 tune them; 100 fit the combiner and 20 tune it; 10 test.
     "paper": (
         [*FLEXCODES, "gpz"],
@@ -42,7 +44,10 @@ def new_stack(model: "PhotoZ", z: np.ndarray, noise_directions: np.ndarray) -> D
         "noise_directions": noise_directions,
         "colours": features.colours,
     }
-    members = [new_member(name, random_state=model.seed, **common | own) for name in model.members or names]
+    members = [
+        new_member(name, random_state=model.seed + k, **common | own)
+        for k, name in enumerate(model.members or names)
+    ]
     z_phot = model.z_phot if model.z_phot in (None, "auto", "stack") else f"z_{model.z_phot}"
     chosen = {name: value for name, value in {"z_phot": z_phot, "combiner": model.combiner}.items() if value}
     return DensityStack(
@@ -57,16 +62,15 @@ def new_stack(model: "PhotoZ", z: np.ndarray, noise_directions: np.ndarray) -> D
 
 def fit_gap_network(
     model: "PhotoZ", observed: Observed, z: np.ndarray, weight: np.ndarray | None, groups: np.ndarray | None
-) -> Any:
+) -> MixtureNetwork:
     """Networks that answer rows with gaps, learnt from copies of the training rows with values hidden."""
     rng = np.random.default_rng(model.seed)
     source = np.resize(rng.permutation(len(z)), min(GAP_ROWS, 40 * len(z)))
     gapped = observed.take(source).with_random_gaps(rng)
     X = model.features_.matrix(gapped)
     noise, directions = model.features_.noise(gapped, X.shape[1])
-    name = max(("mdn", "mdn-smooth"), key=lambda name: model.stack_.weights_.get(name, 0))
-    _, network = new_member(
-        name, effort=0.6, rescale=False, noise_directions=directions, random_state=model.seed
+    network = MixtureNetwork(
+        effort=0.6, gain=2.0, rescale=False, noise_directions=directions, random_state=model.seed
     )
     return network.fit(
         X, z[source], take(weight, source), source if groups is None else groups[source], noise

@@ -1,0 +1,264 @@
+"""Photometric redshifts beside RAIL. Usage: python benchmarks/photoz.py [SECTION...]
+
+Sections: rail (needs python3.12 on the PATH the first time), trust, selection, best, paper.
+"""
+
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from harness import WORK, data_folder, measure, peer_python, publish, run_peer, skyjury
+from pyarrow import compute as pc
+
+from skyjury import PhotoZ, load
+from skyjury.density.grid import make_grid, mode, normalise
+from skyjury.density.metrics import RowScores, point_scores
+from skyjury.flags import Flag
+from skyjury.io.catalog import open_catalog
+from skyjury.io.columns import vectors
+from skyjury.models.photoz import LEVELS
+from skyjury.simulate.galaxies import galaxies
+
+Z_MAX = {"dc2": 3, "boss": 1, "des": 2, "qso": 5.5}
+HEADER = ["", *Z_MAX]
+
+# A fresh process, so that the time includes compiling and leaves out imports.
+ONE_MEMBER = """
+import sys, time, jax, optax, xgboost, pyarrow.parquet as pq, numpy as np
+from skyjury.density.members import new_member
+from skyjury.features.columns import choose_features
+from skyjury.features.photometry import choose_photometry
+from skyjury.features.redshift import RedshiftFeatures, RedshiftInputs
+name, train, test, z_max, out = sys.argv[1:]
+train, test = pq.read_table(train), pq.read_table(test)
+start = time.perf_counter()
+inputs = RedshiftInputs(choose_photometry(train), choose_features(train, features=[]))
+rows, z = inputs.observe(train), train["redshift"].to_numpy()
+features = RedshiftFeatures(inputs, rows, z)
+member = new_member(name, rescale=False, colours=features.colours, z_max=float(z_max))[1]
+member.fit(features.matrix(rows), z)
+seconds = time.perf_counter() - start
+np.savez(out, seconds=seconds, density=member.predict_density(features.matrix(inputs.observe(test))))
+"""
+
+
+def files(name):
+    return [data_folder() / "photoz" / f"{name}_{part}.parquet" for part in ("train", "test")]
+
+
+def score(name, density, z_phot=None):
+    """On 301 points and every test row. A row without an answer counts as a flat density and an outlier."""
+    grid, z = make_grid(Z_MAX[name], 301), pq.read_table(files(name)[1])["redshift"].to_numpy()
+    density = normalise(np.nan_to_num(density[:, :: (density.shape[1] - 1) // 300]), grid)
+    z_phot = mode(np, density, grid) if z_phot is None else np.nan_to_num(z_phot, nan=99)
+    return RowScores.of(density, grid, z).means() | point_scores(z_phot, z)
+
+
+def fit_and_score(name, preset="default"):
+    model = WORK / f"{name}-{preset}.skyjury"
+    options = ["--z-max", Z_MAX[name], "--preset", preset, "--overwrite"]
+    seconds, _ = skyjury("fit", "photoz", files(name)[0], "-o", model, *options)
+    answers = load(model).predict(pq.read_table(files(name)[1]), pdf=True)
+    return score(name, vectors(answers["pdf"], np.float32), answers["z_phot"].to_numpy()) | {"fit": seconds}
+
+
+def default_model(name):
+    if not (WORK / f"{name}-default.skyjury").exists():
+        fit_and_score(name)
+    return load(WORK / f"{name}-default.skyjury")
+
+
+def row(label, results, text):
+    return [label, *(text.format(**result) for result in results)]
+
+
+def survey(name, rows):
+    """A large catalogue: the test rows again and again."""
+    path, test = WORK / "survey.parquet", pq.read_table(files(name)[1]).drop_columns("redshift")
+    pq.write_table(
+        test.take(np.arange(rows) % len(test)).set_column(0, "object_id", pa.array(np.arange(rows))), path
+    )
+    return path
+
+
+def predict_command(name, rows):
+    model = WORK / f"{name}-default.skyjury"
+    return skyjury("predict", model, survey(name, rows), "-o", WORK / "z.parquet", "--overwrite")
+
+
+def rail():
+    packages = ["pz-rail-base", "pz-rail-flexzboost", "pz-rail-gpz-v1"]
+    python, found = peer_python("rail", *packages, base="python3.12"), {}
+    for name, z_max in Z_MAX.items():
+        ours = fit_and_score(name)
+        seconds, ours["memory"] = predict_command(name, 2_000_000)
+        found.setdefault("ours", []).append(ours | {"rate": 2e6 / seconds})
+        for peer, member in (("flexzboost", "flexcode-xgboost"), ("rail-gpz", "gpz")):
+            times = run_peer(python, "rail_photoz.py", peer, *files(name), z_max, WORK / "peer.npy")
+            found.setdefault(peer, []).append(times | score(name, np.load(WORK / "peer.npy")))
+            measure(sys.executable, "-c", ONE_MEMBER, member, *files(name), z_max, WORK / "own.npz")
+            own = np.load(WORK / "own.npz")
+            speed = {"fit": float(own["seconds"]), "faster": times["fit"] / own["seconds"]}
+            found.setdefault(member, []).append(score(name, own["density"]) | speed)
+        ours, theirs = found["ours"][-1], found["flexzboost"][-1]
+        ours |= {"faster": theirs["fit"] / ours["fit"], "rate_ratio": ours["rate"] / theirs["rate"]}
+        print(name, {key: results[-1] for key, results in found.items()}, file=sys.stderr, flush=True)
+
+    peers, labels = (
+        f"RAIL {times['version']}",
+        {"ours": "skyjury", "flexzboost": "FlexZBoost", "rail-gpz": "RAIL's GPz"},
+    )
+    scores = {
+        "CDE loss": "{cde_loss:.2f}",
+        "NMAD, outliers": "{nmad:.4f}, {outliers:.2%}",
+        "PIT outliers": "{pit_outliers:.2%}",
+    }
+    rows = [
+        row(f"{what}: {label}", found[key], text)
+        for what, text in scores.items()
+        for key, label in labels.items()
+    ]
+    publish("photoz-accuracy", HEADER, rows, peers=peers)
+    rows = [
+        row("fit: skyjury, whole command", found["ours"], "{fit:.1f} s ({faster:.1f}x)"),
+        row("fit: FlexZBoost", found["flexzboost"], "{fit:.0f} s"),
+        row("rows/s: skyjury, whole command", found["ours"], "{rate:,.0f} ({rate_ratio:.0f}x)"),
+        row("rows/s: FlexZBoost", found["flexzboost"], "{rate:,.0f}"),
+        row("rows/s: RAIL's GPz", found["rail-gpz"], "{rate:,.0f}"),
+        row("memory of `predict`, 2 million rows", found["ours"], "{memory:.2f} GB"),
+    ]
+    publish("photoz-speed", HEADER, rows, peers=peers)
+    rows = [
+        row("our GPz", found["gpz"], "{cde_loss:.2f}, {fit:.1f} s ({faster:.0f}x)"),
+        row("RAIL's GPz", found["rail-gpz"], "{cde_loss:.2f}, {fit:.0f} s"),
+        row("our FlexCode-XGBoost", found["flexcode-xgboost"], "{cde_loss:.2f}, {fit:.1f} s ({faster:.0f}x)"),
+        row("FlexZBoost", found["flexzboost"], "{cde_loss:.2f}, {fit:.0f} s"),
+    ]
+    publish("photoz-members", ["CDE loss, fit", *Z_MAX], rows, peers=peers)
+
+
+def replaced(table, columns):
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)
+
+
+def trust():
+    results = []
+    for name in Z_MAX:
+        model, (train, test) = default_model(name), map(pq.read_table, files(name))
+        bands = [column for column in test.column_names if column.startswith("mag_") and "err" not in column]
+        test = test.filter(pc.less(test["mag_i"], 90))
+        z, i, answers = test["redshift"].to_numpy(), test["mag_i"].to_numpy(), model.predict(test, pdf=True)
+        scores = model.evaluate(test).scores
+        rows = RowScores.of(vectors(answers["pdf"], np.float32), model.grid_, z)
+        for level in (68, 95):
+            inside = np.abs(rows.pit - 0.5) <= level / 200
+            scores[f"by_{level}"] = " ".join(
+                f"{100 * inside[q].mean():.1f}" for q in np.array_split(np.argsort(i), 4)
+            )
+        scores["nz"] = "<br>".join(
+            f"{1e3 * one['bias']:+.1f} ± {1e3 * one['bias_error']:.1f}" for one in scores["nz"]
+        )
+
+        shift = pc.max(train["mag_i"].filter(pc.less(train["mag_i"], 90))).as_py() + 2 - i[:2000]
+        faint = replaced(test[:2000], {band: test[band].to_numpy()[:2000] + shift for band in bands})
+        scores["ordinary"], scores["faint"] = (
+            np.mean(found["flags"].to_numpy() & Flag.OUTSIDE > 0) for found in (answers, model.predict(faint))
+        )
+        covered, widths = [], []
+        for band in bands:
+            gapped = model.predict(replaced(test[:8000], {band: np.full(len(z[:8000]), -99.0)}))
+            low, high = gapped["z_q16"].to_numpy(), gapped["z_q84"].to_numpy()
+            covered.append(np.mean((low <= z[:8000]) & (z[:8000] <= high)))
+            widths.append(
+                np.mean(high - low) / pc.mean(pc.subtract(answers["z_q84"], answers["z_q16"])[:8000]).as_py()
+            )
+        scores |= {
+            "gap": f"{min(covered):.1%} to {max(covered):.1%}",
+            "wider": f"{min(widths):.2f} to {max(widths):.2f}",
+        }
+        results.append(scores | compact(model, test, rows))
+    texts = {
+        "PIT KS distance": "{pit_ks:.4f}",
+        "68% intervals, by quartile of i": "{by_68}",
+        "95% intervals, by quartile of i": "{by_95}",
+        "n(z) bias in five bins, x 1000": "{nz}",
+        "flagged outside: ordinary rows": "{ordinary:.1%}",
+        "flagged outside: two magnitudes too faint": "{faint:.0%}",
+        "one band missing: 68% intervals": "{gap}",
+        "one band missing: relative width": "{wider}",
+        "`--compact`: times smaller": "{smaller:.1f}",
+        "`--compact`: change in CDE loss": "{lost:+.3f}",
+        "`--compact`: mean change in PIT": "{moved:.4f}",
+    }
+    publish("photoz-trust", HEADER, [row(label, results, text) for label, text in texts.items()])
+
+
+def compact(model, test, exact):
+    """The size and accuracy of the quantile form, read as a density that is flat between its quantiles."""
+    whole, small = WORK / "grid.hdf5", WORK / "quantiles.hdf5"
+    model.predict_to(test, whole, overwrite=True)
+    model.predict_to(test, small, overwrite=True, compact=True)
+    found, z = vectors(open_catalog(small).read()["quantiles"], np.float64), test["redshift"].to_numpy()
+    height = np.diff(LEVELS) / np.diff(found).clip(1e-6)
+    at_truth = np.sum(height * ((found[:, :-1] <= z[:, None]) & (z[:, None] < found[:, 1:])), axis=1)
+    pit = np.array([np.interp(truth, own, LEVELS) for truth, own in zip(z, found, strict=True)])
+    return {
+        "smaller": whole.stat().st_size / small.stat().st_size,
+        "lost": np.mean(height @ np.diff(LEVELS) - 2 * at_truth - exact.cde_loss),
+        "moved": np.abs(pit - exact.pit).mean(),
+    }
+
+
+def selection():
+    rows = []
+    for name in ("dc2", "des"):
+        train, test = map(pq.read_table, files(name))
+        i = train["mag_i"].to_numpy()
+        chance = np.exp(-2 * (i - np.percentile(i, 30)) / np.subtract(*np.percentile(i, [75, 25]))).clip(
+            0.1, 1
+        )
+        thinned = train.filter(np.random.default_rng(0).random(len(i)) < chance)
+        model = PhotoZ(z_max=Z_MAX[name]).fit(thinned, apply_to=test.drop_columns("redshift"))
+        plain = PhotoZ(z_max=Z_MAX[name]).fit(thinned)
+        text = "{cde_loss:.2f} ± {cde_loss_error:.2f}|{nmad:.4f} ± {nmad_error:.4f}|{outliers:.2%} ± {outliers_error:.2%}"
+        for label, scores in {
+            "reported, unweighted": model.scores_["unweighted"],
+            "reported, weighted": model.scores_,
+            "true, with `--apply-to`": model.evaluate(test).scores,
+            "true, without it": plain.evaluate(test).scores,
+        }.items():
+            rows.append([f"{name} ({len(thinned):,} rows)", label, *text.format(**scores).split("|")])
+    publish("photoz-selection", ["set", "score", "CDE loss", "NMAD", "outliers"], rows)
+
+
+def best():
+    results = [fit_and_score(name, "best") for name in Z_MAX]
+    texts = {
+        "CDE loss": "{cde_loss:.2f}",
+        "NMAD, outliers": "{nmad:.4f}, {outliers:.2%}",
+        "fit": "{fit:.0f} s",
+    }
+    publish("photoz-best", HEADER, [row(label, results, text) for label, text in texts.items()])
+
+
+def paper():
+    model = PhotoZ(preset="paper").fit(files("boss")[0])
+    tables = [
+        b for s in model.report().sections for b in s.blocks if getattr(b, "caption", "").startswith("Table ")
+    ]
+    for number, table in enumerate(tables, 1):
+        publish(f"photoz-paper-{number}", table.header, table.rows)
+    pq.write_table(galaxies(300_000, bands=5), WORK / "paper.parquet")
+    options = ["--preset", "paper", "--report", WORK / "paper.html", "--overwrite"]
+    seconds, memory = skyjury("fit", "photoz", WORK / "paper.parquet", "-o", WORK / "paper.skyjury", *options)
+    publish(
+        "photoz-paper-time",
+        ["galaxies", "whole command", "memory"],
+        [["300,000", f"{seconds:.0f} s", f"{memory:.1f} GB"]],
+    )
+
+
+if __name__ == "__main__":
+    for section in sys.argv[1:] or ["rail", "trust", "selection", "best", "paper"]:
+        globals()[section]()
