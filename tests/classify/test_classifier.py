@@ -68,10 +68,10 @@ def test_output_columns_and_flags(model, train):
     assert empty.schema.types == model.predict(pa.table(table), votes=True).schema.types
 
 
-@given(st.lists(st.integers(0, 49), min_size=1, max_size=6), st.sampled_from([np.nan, 99, -1e12, 1e29]))
+@given(st.lists(st.integers(0, 49), min_size=1, max_size=6), st.sampled_from([np.nan, 0, -1e12, 1e29]))
 def test_probabilities_sum_to_one_and_ignore_the_other_rows(model, rows, odd):
     table = SURVEY[:50].copy()
-    table.loc[::3, "mag_u"] = np.float32(odd)
+    table.loc[::3, "seeing"] = np.float32(odd)
     p = model.predict(table.iloc[rows])[["p_galaxy", "p_star"]].to_numpy()
     assert p.sum(axis=1) == pytest.approx(1) and (p >= 0).all()
     assert p[:, 1] == pytest.approx(model.predict(table).p_star[rows].to_numpy(), abs=1e-4)
@@ -210,20 +210,23 @@ def test_published_protocols_survive_the_model_file(preset, tmp_path):
 
 
 def test_the_commands(tmp_path, monkeypatch, capsys):
+    def run(command):
+        return main(command.split())
+
     monkeypatch.chdir(tmp_path)
     catalog, later = (table.to_pandas().replace("bll", "<b>$x^") for table in blazars(500))
     catalog.to_csv("all.csv", index=False)
     later.merge(catalog[["name", "ra", "dec"]]).drop(columns="name").to_csv("later.csv", index=False)
     fit = "fit classify all.csv --classes <b>$x^,fsrq --members linear --folds 2 --purity 0.9 --by redshift"
-    assert main(f"{fit} --out-of-fold oof.csv --test-share 0.3 --repeats 2 -o m.skyjury".split()) == 0
+    assert run(f"{fit} --out-of-fold oof.csv --test-share 0.3 --repeats 2 -o m.skyjury") == 0
     assert "30% held out, drawn 2 times" in capsys.readouterr().out
     assert len(pd.read_csv("oof.csv")) == len(catalog) - len(later)
 
-    assert main("predict m.skyjury all.csv --threshold 0.99 --votes -o out.csv".split()) == 0
+    assert run("predict m.skyjury all.csv --threshold 0.99 --votes -o out.csv") == 0
     answers = pd.read_csv("out.csv")
     assert answers.p_fsrq[answers.verdict == "fsrq"].min() >= 0.99 and "linear_p_fsrq" in answers
 
-    assert main("evaluate m.skyjury all.csv --labels later.csv --json --report r.html".split()) == 0
+    assert run("evaluate m.skyjury all.csv --labels later.csv --json --report r.html") == 0
     assert json.loads(capsys.readouterr().out)["rows"] == len(later)
     page = Path("r.html").read_text()
     assert "<b>" not in page and page.count("<img") == 6

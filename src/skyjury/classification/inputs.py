@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from skyjury.learning.scaling import SoftScaler, thin
+from skyjury.learning.scaling import SAMPLE, SoftScaler, thin
 from skyjury.storable import storable
 
 SKEW = 8  # how much longer the upper tail must be than the lower for a column to count as spanning decades
@@ -43,6 +43,8 @@ class RobustInputs:
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
+        if len(X) > SAMPLE:  # in pieces, since each step makes a float64 copy
+            return np.vstack([self.transform(X[at : at + SAMPLE]) for at in range(0, len(X), SAMPLE)])
         return np.hstack([self.scaler_.transform(self._logarithms(X)), np.isnan(X[:, self.marked_])])
 
     def _logarithms(self, X: np.ndarray) -> np.ndarray:
@@ -61,7 +63,9 @@ class TreeInputs:
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        return (X * self.factor_).clip(-1e37, 1e37).astype(np.float32)
+        with np.errstate(over="ignore"):
+            x = np.multiply(X, self.factor_, out=np.empty(X.shape, np.float32))
+        return x.clip(-1e37, 1e37, out=x)
 
 
 INPUTS: dict[str, type[StandardInputs] | type[RobustInputs]] = {

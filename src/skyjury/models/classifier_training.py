@@ -78,8 +78,6 @@ def prepare(
     inputs = ClassifierInputs(rows.table, columns, colours=colours)
 
     X = inputs.transform(rows.table)
-    empty = np.isnan(X).all(axis=1)
-    rows, X = rows.drop(empty, "have no measurement"), X[~empty] if empty.any() else X
     catalog = None if apply_to is None else unlabelled_features(apply_to, inputs)
     return Training(rows, chosen, inputs, X, chosen.codes(rows.table[rows.target]), catalog)
 

@@ -79,7 +79,7 @@ class Decision:
     def __str__(self) -> str:
         rule, names = self.rule, self.classes.names
         voters = ", ".join(self.members[m] for m in rule.voters[:-1])
-        voters = f"each of {voters} and the combination" if voters else "the combination"
+        voters = f"{voters} and the combination alike" if voters else "the combination"
         if rule.one_sided:
             side = f"{names[0]} from a probability of {rule.thresholds[0]:g} up, and another class below"
             return f"A verdict must come from {voters}, where a voter says {side}."

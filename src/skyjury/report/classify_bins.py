@@ -66,7 +66,9 @@ def binned(scored: Scored, bins: Bins | None) -> Report:
     rows = [
         {"bin": label, "classes": as_json(names, y[masks[label]], shares)} for label, shares in found.items()
     ]
-    return {"by": bins.column, "bins": rows}, [Section(f"By {bins.column}", [table, plot])] if found else []
+    return {"by": bins.column, "bins": rows}, [
+        Section(f"By {bins.column}", [table, plot], brief=len(names) <= 4)
+    ] if found else []
 
 
 def _round_edges(values: np.ndarray) -> np.ndarray:

@@ -39,7 +39,9 @@ def roc_and_reliability(
             _bars(right, *metrics.reliability(y == c, p[:, c], weight), color=f"C{c}", label=names[c])
     for axes in (left, right):
         axes.plot([0, 1], [0, 1], ":", color="0.5", zorder=0)
-        _legend(axes, loc="lower right")
+    _legend(left, loc="lower right")
+    if len(names) == 2:
+        _legend(right, loc="lower right")
     left.set(xlabel="false positive rate", ylabel="true positive rate", title="ROC")
     right.set(xlabel="probability given", ylabel="share truly of the class", title="Reliability")
 
@@ -59,7 +61,7 @@ def sweep(names: list[str], found: dict[float, PerClass], chosen: PerClass, figu
                     f"{threshold:g}", place, (4, 5), textcoords="offset points", color=f"C{c}", size=8
                 )
     axes.set(xlabel="completeness", ylabel="purity")
-    _legend(axes, loc="lower left")
+    _legend(axes, loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def binned(names: list[str], column: str, found: dict[str, PerClass], figure: "Figure") -> None:
