@@ -340,3 +340,12 @@ def test_nz_is_the_weighted_sum_of_the_predicted_densities(tmp_path, capsys):
         assert_allclose(np.trapezoid(file["data/yvals"], file["meta/xvals"]), [1, 1, 1], rtol=1e-5)
     for mistake in (["--bins", "0"], ["--bins", "1,0.5"], ["--bins", "8,9"], ["--weight", "dec"]):
         assert run(*nz[:3], *mistake, "-o", tmp_path / "no.csv") == 2
+
+
+def test_a_model_on_a_vector_column_survives_its_file(tmp_path):
+    vector = np.column_stack([TRAIN[name][:40] for name in MAGNITUDES[1:]])
+    table = Table({"MODELMAG": vector, "redshift": TRAIN["redshift"][:40].to_numpy()})
+    model = new_model("regress", features=["MODELMAG"]).fit(table)
+    model.save(tmp_path / "model.skyjury")
+    again = skyjury.load(tmp_path / "model.skyjury")
+    assert_array_equal(again.predict(table)["prediction"], model.predict(table)["prediction"])
