@@ -5,7 +5,6 @@ from scipy.special import ndtri
 
 from skyjury.learning.scaling import SoftScaler, thin
 
-
 WHITEN = 0.5
 """How far a catalogue's columns are decorrelated, so that ten magnitudes do not outvote one colour."""
 

@@ -63,7 +63,7 @@ class BaggingSvm(_GaussianSvms):
 
 
 class BiasedSvm(BaggingSvm):
-    """One SVM of the examples against the pool, in which the two sides cost the same in all (Liu et al. 2003)."""
+    """One SVM of the examples against the pool, whose two sides cost the same in all (Liu et al. 2003)."""
 
     def __init__(self, *, bags: int = 1, bag_size: int = 2000, C: float = 1.0, random_state: Any = 0) -> None:
         super().__init__(bags=bags, bag_size=bag_size, C=C, random_state=random_state)

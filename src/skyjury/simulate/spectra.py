@@ -1,4 +1,4 @@
-"""A mock spectroscopic survey: ordinary stars, white dwarfs and galaxies, with rare stars and junk among them.
+"""A mock spectroscopic survey: stars, white dwarfs and galaxies, with rare stars and junk among them.
 
 The spectra are caricatures, black bodies with the right lines and bands in the right places.
 """

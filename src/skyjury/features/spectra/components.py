@@ -12,7 +12,7 @@ from skyjury.storable import storable
 @storable
 @dataclass
 class Components:
-    """The model y = mean + axes c + noise, with c ~ N(0, prior): probabilistic PCA (Tipping and Bishop 1999)."""
+    """Probabilistic PCA (Tipping and Bishop 1999): y = mean + axes c + noise, with c ~ N(0, prior)."""
 
     mean: np.ndarray
     axes: np.ndarray

@@ -116,13 +116,13 @@ def rebin(
     # A pixel beside a hole in the axis would be spread over half of the hole.
     good = np.isfinite(flux) & (width < 3 * np.minimum(before, after))
 
-    terms = np.zeros((3, *flux.shape), np.float32)
-    np.copyto(terms[0], width, where=good, casting="same_kind")
-    np.multiply(terms[0], flux, out=terms[1], where=good)
-    if error is not None:
-        np.square(terms[0] * error, out=terms[2], where=good)
+    terms = np.empty((3, *flux.shape), np.float32)
+    terms[0] = width
+    terms[1], terms[2] = terms[0] * flux, 0 if error is None else (terms[0] * error) ** 2
+    row, pixel = _where(~good)
+    terms[:, row, pixel] = 0
     whole = np.add.reduceat(terms, at, axis=2)[..., :-1] * (at[1:] > at[:-1])
-    covered, total, variance = whole + np.diff(terms[..., at] * inside, axis=2)
+    covered, total, variance = whole + np.diff(terms.take(at, axis=2) * inside)
     covered[covered < np.diff(edges) / 3] = np.nan
     return total / covered, variance / covered**2 * (np.nan if error is None else 1)
 
@@ -149,15 +149,20 @@ def _clean(spectra: Spectra) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]
         stated = quantile(flux[:, ::stride] / spectra.error[:, ::stride])
         snr = np.where(np.isnan(stated), snr, stated)
     cap = np.fmax(np.abs(level), 10 * noise)
-    row, pixel = np.nonzero(
-        ~(np.pad(rough, ((0, 0), (2, 2)), constant_values=np.inf) <= cap[:, None]) & (flux == flux)
-    )
+    suspect = flux == flux
+    suspect[:, 2:-2] &= ~(rough <= cap[:, None])
+    row, pixel = _where(suspect)
     middle = quantile(flux[row[:, None], (pixel[:, None] + np.arange(-2, 3)) % flux.shape[1]])
-    flux[row, pixel] = flux[row, pixel].clip(middle - cap[row], middle + cap[row])
+    flux[row, pixel] = np.minimum(np.maximum(flux[row, pixel], middle - cap[row]), middle + cap[row])
     # Squares of fluxes in cgs units would underflow float32.
     unit = np.where(cap > 0, cap, 1)[:, None]
     error = None if spectra.error is None else np.minimum(spectra.error, 1e6 * unit) / unit
-    return flux.clip(-1e6 * unit, 1e6 * unit) / unit, error, snr
+    return np.maximum(np.minimum(flux, 1e6 * unit), -1e6 * unit) / unit, error, snr
+
+
+def _where(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """np.nonzero, which is several times slower in two dimensions than in one."""
+    return np.divmod(np.flatnonzero(mask), mask.shape[1])
 
 
 def quantile(values: np.ndarray, share: float = 0.5) -> np.ndarray:

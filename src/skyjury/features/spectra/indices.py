@@ -60,7 +60,7 @@ def indices_within(edges: np.ndarray, own: Mapping[str, Windows]) -> dict[str, W
     for name, ends in own.items():
         if min(ends) < edges[0] or max(ends) > edges[-1]:
             raise InputError(
-                f"The index {name!r} reaches outside the spectra's {edges[0]:.0f} to {edges[-1]:.0f} angstrom."
+                f"The index {name!r} is not within the spectra, {edges[0]:.0f} to {edges[-1]:.0f} angstrom."
             )
     covered = {
         name: ends for name, ends in BUILT_IN.items() if edges[0] <= min(ends) and max(ends) <= edges[-1]

@@ -21,6 +21,7 @@ from skyjury.io.spectra.fits import read_fits
 
 __all__ = ["Spectra", "count_spectra", "is_spectrum", "read_spectra"]
 
+SUFFIX = re.compile(r"\.(fits?|fts|npz|h5|hdf5?|txt|dat|csv|tsv|ecsv|asc|ascii|spec|flm|tbl)(\.gz)?$", re.I)
 ARRAY_SUFFIXES = (".npz", ".h5", ".hdf5", ".hdf")
 SMALL_BYTES = 8 << 20
 """A larger FITS file is mapped instead of read, and a larger text file is no spectrum."""
@@ -47,7 +48,8 @@ def read_spectra(path: str | PathLike[str], rows: slice | np.ndarray = slice(Non
 
 
 def stem(name: str) -> str:
-    return name.removesuffix(".gz").rpartition(".")[0] or name
+    """A file's name without a suffix that spectra have. The dots in J1234.5+06 stay."""
+    return SUFFIX.sub("", name)
 
 
 def count_spectra(path: str | PathLike[str]) -> int:

@@ -62,7 +62,7 @@ def in_angstrom(values: np.ndarray, name: str = "", unit: str = "") -> np.ndarra
     """Wavelengths from a column with this name and unit. Without a unit, values under 100 are microns."""
     values = np.asarray(values, np.float64)
     if name.lower().startswith("log"):
-        return 10**values
+        return np.exp(np.log(10) * values)
     unit = unit.strip().lower() or re.split(r"[\W_]+", name.lower().strip(" )]"))[-1]
     return values * _ANGSTROMS_PER.get(unit, 1e4 if values.size and np.nanmax(values) < 100 else 1.0)
 

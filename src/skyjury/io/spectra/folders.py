@@ -3,7 +3,6 @@
 import glob
 import hashlib
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -11,10 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from skyjury.errors import InputError
-from skyjury.io.spectra import ARRAY_SUFFIXES, SMALL_BYTES, count_spectra, is_spectrum, read_spectra
+from skyjury.io.spectra import ARRAY_SUFFIXES, SMALL_BYTES, SUFFIX, count_spectra, is_spectrum, read_spectra
 from skyjury.io.spectra.arrays import is_packed
 
-_SUFFIX = re.compile(r"\.(fits?|fts|npz|h5|hdf5?|txt|dat|csv|tsv|ecsv|asc|ascii|spec|flm|tbl)(\.gz)?$", re.I)
 PIECE_ROWS = 8192
 _BYTES_PER_SPECTRUM = 400_000  # in a DESI file
 
@@ -34,6 +32,11 @@ class SpectrumFiles:
     sizes: list[int]
     fingerprint: str
     """Changes when a file is added, removed, renamed or written to."""
+
+    def is_one_text(self) -> bool:
+        """Columns of numbers in a lone text file may be one spectrum, but as an archive are a catalogue."""
+        path, *others = self.paths
+        return not (others or path.lower().endswith(ARRAY_SUFFIXES)) and read_spectra(path).layout == "text"
 
     def pieces(self) -> Iterator[Piece]:
         for path, size in zip(self.paths, self.sizes, strict=True):
@@ -103,4 +106,4 @@ def _walk(folder: str) -> Iterator[str]:
     """Plain strings, because a million Path objects take longer to make than the files take to list."""
     for root, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        yield from (f"{root}{os.sep}{name}" for name in names if name[0] != "." and _SUFFIX.search(name))
+        yield from (f"{root}{os.sep}{name}" for name in names if name[0] != "." and SUFFIX.search(name))

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-CARD, BLOCK = 80, 2880
+KEY, CARD, BLOCK = 8, 80, 2880
 _PIXELS = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 _CELLS = {b"L": "S1", b"B": "u1", b"I": ">i2", b"J": ">i4", b"K": ">i8", b"E": ">f4", b"D": ">f8"}
 _OTHER_BYTES = {b"A": 1, b"X": 1 / 8, b"C": 8, b"M": 16, b"P": 8, b"Q": 16}
@@ -23,12 +23,20 @@ class Hdu:
     """One header and its data, which start at `start` in the file's bytes."""
 
     def __init__(self, content: Any, start: int) -> None:
-        end = start
-        while (end := content.find(b"END     ", end + 1)) % CARD:
-            if end < 0:
+        self._keys, cards = b"", (len(content) - start) // CARD
+        while (end := self._card("END")) < 0:
+            seen = len(self._keys) // KEY
+            if seen == cards:
                 raise ValueError("a header has no end")
-        self._content, self._header = content, content[start:end]
-        self._offset = (end // BLOCK + 1) * BLOCK
+            # The keys side by side are ten times quicker to search than the cards.
+            more = min(cards - seen, 144 + 4 * seen)
+            self._keys += np.ndarray(more, np.uint64, content, start + seen * CARD, (CARD,)).tobytes()
+        self._content, self._keys, self._header = (
+            content,
+            self._keys[: end * KEY],
+            content[start : start + end * CARD],
+        )
+        self._offset = start + (end * CARD // BLOCK + 1) * BLOCK
         self.shape = tuple(self.get(f"NAXIS{axis}", 0) for axis in range(self.get("NAXIS", 0), 0, -1))
         self.is_table = self._header.startswith(b"XTENSION= 'BINTABLE")
         size = math.prod(self.shape or [0]) * abs(self.get("BITPIX", 8)) // 8 + self.get("PCOUNT", 0)
@@ -36,13 +44,19 @@ class Hdu:
             raise ValueError("a header gives a negative size")
         self.end = self._offset + -(-size // BLOCK) * BLOCK
 
+    def _card(self, key: str) -> int:
+        """The number of the first card with this key, or -1."""
+        wanted = key.encode().ljust(KEY)
+        at = self._keys.find(wanted)
+        while at > 0 and at % KEY:
+            at = self._keys.find(wanted, at + 1)
+        return at // KEY
+
     def get(self, key: str, default: Any = None) -> Any:
         """A card's value, as text, int or float."""
-        wanted, at = key.encode().ljust(8) + b"=", -1
-        while (at := self._header.find(wanted, at + 1)) % CARD:
-            if at < 0:
-                return default
-        text = self._header[at + 9 : at + CARD].decode("latin-1").strip()
+        if (card := self._card(key)) < 0:
+            return default
+        text = self._header[card * CARD + KEY + 1 : (card + 1) * CARD].decode("latin-1").strip()
         if text.startswith("'"):
             return text[1:].partition("'")[0].strip()
         text = text.partition("/")[0].strip()

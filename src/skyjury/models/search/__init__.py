@@ -23,6 +23,7 @@ from skyjury.models.search.objects import as_sources, find_objects
 from skyjury.models.search.prepare import Progress
 from skyjury.models.search.selection import Selection, select
 from skyjury.models.search.spectra import SpectrumArchive
+from skyjury.ranking.base import EXAMPLE, POOL, REJECTED
 from skyjury.ranking.jury import Jury
 from skyjury.ranking.members import MEMBERS, PRESETS
 from skyjury.report.document import Document
@@ -174,7 +175,7 @@ class Search:
         progress: Progress,
     ) -> Archive:
         sources = list(archive) if isinstance(archive, list | tuple) else [archive]
-        if files := find_spectra(sources):
+        if (files := find_spectra(sources)) and not files.is_one_text():
             if self.missing:
                 raise InputError(
                     "--missing is for catalogues. In spectra, mark a gap as NaN or with an ivar of 0."
@@ -214,7 +215,7 @@ class Search:
         named = named or [
             (name, MEMBERS[name]().set_params(**settings)) for name, settings in members.items()
         ]
-        alone = {"smoothing": 0.0} if len(named) == 1 else {}
+        alone: dict[str, Any] = {"smoothing": 0.0} if len(named) == 1 else {}
         return Jury(named, random_state=self.seed, **options | alone)
 
 
@@ -226,4 +227,4 @@ def _matrix(archive: Archive, chosen: Selection) -> tuple[np.ndarray, np.ndarray
     X[: len(known)] = known
     for start in range(0, len(chosen.pool), 4096):
         X[len(known) + start :][:4096] = scale(archive.values[chosen.pool[start : start + 4096]])
-    return X, np.repeat(np.int8([1, -1, 0]), [len(chosen.copies), len(chosen.rejected), len(chosen.pool)])
+    return X, np.repeat([EXAMPLE, REJECTED, POOL], [len(chosen.copies), len(chosen.rejected), len(chosen.pool)])

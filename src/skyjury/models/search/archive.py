@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +32,7 @@ class Objects:
 
 
 class Archive(ABC):
+    of_spectra: ClassVar[bool] = False
     name: str
     about: pa.Table
     """A row for each object: what `--where`, `--group` and `--keep` may name."""

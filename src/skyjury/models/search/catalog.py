@@ -105,8 +105,8 @@ class CatalogArchive(Archive):
 
     def curves(self, examples: list[Objects], rows: np.ndarray) -> Curves:
         known, candidates = np.vstack([objects.values for objects in examples]), self.values[rows]
-        drawn = (np.where(np.isnan(values), np.nan, self._scales(values)) for values in (known, candidates))
-        return Curves([*self.chosen.names, *self.colours.names], *drawn, values=candidates)
+        scaled = [np.where(np.isnan(own), np.nan, self._scales(own)) for own in (known, candidates)]
+        return Curves([*self.chosen.names, *self.colours.names], scaled[0], scaled[1], candidates)
 
     def section(self) -> Section:
         section = column_section(self.chosen, self.colours.names)

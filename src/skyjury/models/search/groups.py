@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from skyjury.errors import InputError
 from skyjury.io.columns import find_column, name_key
-from skyjury.io.positions import chord, directions
+from skyjury.io.positions import chord, degrees, directions, find_position
 
 POSITION = "position"
 RADIUS_ARCSEC = 1.0
@@ -26,7 +26,8 @@ def object_numbers(tables: list[pa.Table], group: str, source: str) -> np.ndarra
             )
         codes = _by_position(_directions(tables))
     else:
-        key, chunks = name_key(find_column(tables[-1].column_names, group, source)), []
+        key = name_key(find_column(tables[-1].column_names, group, source))
+        chunks: list[pa.Array] = []
         for table in tables:
             column = next((table[name] for name in table.column_names if name_key(name) == key), None)
             chunks += (
@@ -56,13 +57,16 @@ def _by_position(vectors: np.ndarray) -> np.ndarray:
 
 def at_same_place(known: list[pa.Table], archive: pa.Table) -> np.ndarray:
     """Which rows of the archive lie within the radius of a known object."""
-    ours, theirs = directions(archive), _directions(known)
-    theirs, found = theirs[np.isfinite(theirs).all(axis=1)], np.zeros(len(archive), bool)
-    if ours is not None and len(theirs):
-        placed = np.isfinite(ours).all(axis=1)
-        found[placed] = np.isfinite(
-            KDTree(theirs).query(ours[placed], distance_upper_bound=chord(RADIUS_ARCSEC))[0]
-        )
-        if found.sum() > len(theirs) + 0.1 * len(archive):  # positions that so many share are placeholders
-            found[:] = False
-    return found
+    theirs, found = _directions(known), np.zeros(len(archive), bool)
+    theirs = theirs[np.isfinite(theirs).all(axis=1)]
+    if not len(theirs) or not (names := find_position(archive.column_names)):
+        return found
+    # Strips of declination rule out nearly every row without trigonometry.
+    strips = np.degrees(np.arcsin(theirs[:, 2:])) + np.array([-2, 2]) * RADIUS_ARCSEC / 3600
+    near = np.flatnonzero(
+        np.isin(np.floor(100 * degrees(archive, names[1], hours=False)), np.floor(100 * strips))
+    )
+    ours = np.nan_to_num(_directions([archive.select(names).take(near)]))
+    found[near] = KDTree(theirs).query(ours)[0] < chord(RADIUS_ARCSEC)
+    # Positions that a tenth of the archive shares are placeholders.
+    return found & (found.sum() <= len(theirs) + 0.1 * len(archive))

@@ -67,7 +67,8 @@ def prepare(
         results: Iterator = (measure(features, loaded) for loaded in sample)
     else:
         results = _each(partial(_load_and_measure, features), pieces, executor)
-    tables, skipped = [], {}
+    tables: list[pa.Table] = []
+    skipped: dict[str, str] = {}
     for measured, unread in results:
         tables += measured
         skipped |= unread

@@ -8,8 +8,9 @@ import pyarrow as pa
 from skyjury.errors import InputError
 from skyjury.io.catalog import open_catalog
 from skyjury.io.columns import find_column, name_key, numbers
+from skyjury.io.positions import find_position
 from skyjury.models.search.archive import Archive, Objects
-from skyjury.models.search.groups import at_same_place, object_numbers
+from skyjury.models.search.groups import POSITION, at_same_place, object_numbers
 
 MOST_COPIES = 10
 
@@ -74,7 +75,7 @@ def select(
         codes = object_numbers([*tables, archive.about], group, archive.name)
         objects, groups = codes[:count], codes[len(rows) :]
         repeats |= np.isin(groups, np.r_[codes[: len(rows)], groups[rows[rows >= 0]]])
-    elif "file" in archive.shown:
+    elif archive.of_spectra:
         repeats |= at_same_place(tables, archive.about)
         objects = _same_examples(tables[: len(examples)], archive, objects)
     if dropped := (selected & repeats).sum():
@@ -97,9 +98,9 @@ def select(
 
 def _same_examples(tables: list[pa.Table], archive: Archive, apart: np.ndarray) -> np.ndarray:
     """Spectra of one star must be hidden together, or each would find the other."""
-    if len(archive.shown) < 4:
+    if not find_position(archive.about.column_names):
         return apart
-    codes = object_numbers([*tables, archive.about.slice(0, 0)], "position", archive.name)
+    codes = object_numbers([*tables, archive.about.slice(0, 0)], POSITION, archive.name)
     return codes if len(np.unique(codes)) > 1 else apart
 
 

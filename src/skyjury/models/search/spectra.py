@@ -31,6 +31,8 @@ COMPLETE = 0.8
 class SpectrumArchive(Archive):
     """Prepared on first use, and recalled from the cache for as long as the files stay the same."""
 
+    of_spectra = True
+
     def __init__(
         self,
         sources: Sequence[Any],
@@ -115,7 +117,7 @@ class SpectrumArchive(Archive):
         if (poor := table["_coverage"].to_numpy() < LEAST_COVERAGE).any():
             low, high = self.features.grid.edges[[0, -1]]
             raise InputError(
-                f"A spectrum in {table['file'][int(poor.argmax())]} does not overlap the archive's wavelengths, "
+                f"A spectrum in {table['file'][int(poor.argmax())]} does not overlap the archive's "
                 f"{low:.0f} to {high:.0f} angstrom, or has next to no good pixels there. Leave it out."
             )
         values, curves = vectors(table["_values"], np.float32), _drawn(loaded.binned)
