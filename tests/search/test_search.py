@@ -1,6 +1,7 @@
 """The job as a user meets it, in Python and on the command line."""
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import h5py
@@ -91,6 +92,16 @@ def test_an_own_index_alone_finds_what_it_measures(survey, archive):
     search = Search(indices={"swan": "4880:4930,5080:5166,5190:5250"}, features=["swan"], **QUICK)
     found = search.rank(archive, first(survey, "carbon", 10)[[1, 2, 7, 9]], where="snr > 5", top=3)
     assert (survey["kind"][found["row"]] == "carbon").all()
+
+
+def test_a_line_that_no_component_or_index_knows_is_found(survey, tmp_path):
+    clear = np.flatnonzero(np.nanmedian(survey["flux"] / survey["error"], axis=1) > 15)[:10]
+    flux = survey["flux"].copy()
+    flux[clear, 250:252] *= 0.5
+    np.savez(tmp_path / "lined.npz", **survey | {"flux": flux})
+    search = Search()
+    assert np.isin(search.rank(tmp_path / "lined.npz", clear[:5], top=5)["row"], clear).sum() >= 4
+    assert re.search(r"Marks.* 65[23]\d \(dip\)", str(search.summary_))
 
 
 def test_unreadable_files_are_skipped_and_a_change_is_noticed(folder, survey, write_sdss, monkeypatch):

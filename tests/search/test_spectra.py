@@ -194,8 +194,10 @@ def test_a_harmed_spectrum_stays_near_itself(survey, harm):
         case "noisy stretch":
             error[:, 100:130] = 30
             flux[:, 100:130] += np.random.default_rng(0).normal(0, 30, (40, 30))
-    before = features.transform(grid.resample(whole))[0]
-    after = features.transform(grid.resample(Spectra(whole.wavelength, flux, error)))[0]
+    before = features.transform(grid.resample(whole))[0][:, : len(features.kinds)]
+    after = features.transform(grid.resample(Spectra(whole.wavelength, flux, error)))[0][
+        :, : len(features.kinds)
+    ]
     moved = np.median(np.linalg.norm(after - before[rows], axis=1))
     apart = np.median(np.linalg.norm(before[rows] - before[rows[::-1]], axis=1))
     assert moved < (1e-4 if harm == "units" else 0.4) * apart

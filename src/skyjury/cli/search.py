@@ -57,7 +57,7 @@ def search(
     id
         The column that names each object.
     features
-        A,B,..: the columns to compare. For spectra: shape, lines, indices, or indices by name.
+        A,B,..: the columns to compare. For spectra: shape, lines, marks, indices, or indices by name.
     weight
         A column of weights: 0 leaves a row out, and an example of weight 2 counts twice.
     rest_frame

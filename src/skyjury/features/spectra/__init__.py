@@ -1,7 +1,7 @@
 """Spectra as a few dozen numbers: components of the shape, components of the lines, and line indices."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from skyjury.errors import InputError
 from skyjury.features.spectra.components import Components, fit_components
 from skyjury.features.spectra.grid import Binned, Grid, Levelled, level, quantile, smooth
 from skyjury.features.spectra.indices import Windows, indices_within, measure_indices
+from skyjury.features.spectra.marks import contrasts, find_peaks
+from skyjury.learning.scaling import thin
 from skyjury.storable import storable
 
 SHAPE_COMPONENTS, LINE_COMPONENTS = 32, 24
@@ -29,7 +31,8 @@ class SpectrumFeatures:
     indices: dict[str, Windows]
     index_centre: np.ndarray
     index_spread: np.ndarray
-    scale: np.ndarray
+    scale: np.ndarray = field(init=False)
+    scatter: np.ndarray = field(init=False)
 
     @property
     def kinds(self) -> list[str]:
@@ -39,24 +42,23 @@ class SpectrumFeatures:
         )
 
     def transform(self, binned: Binned) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The features, float32 (spectra, features); the share of the grid that each spectrum covers; and
-        its signal-to-noise ratio in a typical bin.
+        """For each spectrum: its features and then its peaks, as a float32 row; the share of the grid that it
+        covers; and its signal-to-noise ratio in one of its better bins.
         """
         spectra = level(binned)
+        values, contrast = self.unscaled(spectra)
+        values = np.hstack([values * self.scale, find_peaks(contrast, self.scatter)], dtype=np.float32)
+        clarity = np.where(spectra.good, spectra.flux / np.sqrt(spectra.variance + 1e-8), np.nan)[:, ::4]
+        return values, spectra.good.mean(axis=1), quantile(clarity, 0.75)
+
+    def unscaled(self, spectra: Levelled) -> tuple[np.ndarray, np.ndarray]:
+        """The features before `scale`, and the contrasts in which peaks are sought."""
         shape, lines = _views(spectra)
+        broad = self.shape.project(*shape)
         index, noise = measure_indices(self.grid.edges, *spectra, list(self.indices.values()))
         trust = self.index_spread**2 / (self.index_spread**2 + noise)
-        blocks = [
-            self.shape.project(*shape)[:, :-1],
-            self.lines.project(*lines),
-            (index - self.index_centre) * trust,
-        ]
-        clarity = np.where(spectra.good, spectra.flux / np.sqrt(spectra.variance + 1e-8), np.nan)[:, ::4]
-        return (
-            (np.hstack(blocks) * self.scale).astype(np.float32),
-            spectra.good.mean(axis=1),
-            quantile(clarity, 0.75),
-        )
+        values = np.hstack([broad[:, :-1], self.lines.project(*lines), (index - self.index_centre) * trust])
+        return values, contrasts(self.shape.residual(shape.flux, shape.good, broad))
 
 
 def fit_spectrum_features(grid: Grid, sample: Binned, indices: Mapping[str, Windows]) -> SpectrumFeatures:
@@ -79,13 +81,12 @@ def fit_spectrum_features(grid: Grid, sample: Binned, indices: Mapping[str, Wind
         windows,
         centre,
         (high - low).clip(0.1),
-        np.ones(1),
     )
+    values, contrast = features.unscaled(Levelled(*(thin(part, 1000) for part in spectra)))
+    scatter = np.quantile(np.abs(contrast), 0.9, axis=0)
+    features.scatter = scatter + 0.3 * np.median(scatter, axis=1, keepdims=True) + np.float32(1e-6)
     # Dividing by the root of the spread lets the minor components speak, without handing them the vote.
-    spread = (
-        features.transform(Binned(*(part[:: 1 + len(index) // 1000] for part in sample)))[0].std(axis=0)
-        + 1e-6
-    )
+    spread = values.std(axis=0) + 1e-6
     kinds = np.array([kind if kind in SHARES else "indices" for kind in features.kinds])
     features.scale = spread**-0.5
     for kind in set(kinds):

@@ -8,6 +8,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from skyjury.storable import storable
 
+LEADING = 8
+
 
 @storable
 @dataclass
@@ -36,6 +38,11 @@ class Components:
         precision = (weight @ products)[:, place] + np.diag(1 / self.prior)
         evidence = (weight * (values - self.mean)) @ self.axes
         return np.linalg.solve(precision, evidence[..., None])[..., 0].astype(np.float32)
+
+    def residual(self, values: np.ndarray, good: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+        """What the leading components leave unexplained; the minor ones may have learnt a rare line."""
+        leading = np.r_[: min(LEADING, len(self.prior) - 1), -1]
+        return (values - self.mean - coefficients[:, leading] @ self.axes[:, leading].T) * good
 
 
 def fit_components(

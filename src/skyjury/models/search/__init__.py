@@ -40,7 +40,7 @@ class Search:
     Parameters
     ----------
     id, features
-        Column names, inferred by default. For spectra the features are "shape", "lines", "indices", or
+        Column names, inferred by default. For spectra the features are "shape", "lines", "marks", "indices", or
         indices by name.
     group
         A column whose equal values mark one object, which then takes one place; or "position".
@@ -221,10 +221,12 @@ class Search:
 
 def _matrix(archive: Archive, chosen: Selection) -> tuple[np.ndarray, np.ndarray]:
     """X and y for the jury: the examples, the rejected objects, then the pool."""
-    scale = archive.scaling(archive.values[thin(chosen.pool)])
+    scale = archive.scaling(archive.values[thin(chosen.pool)], chosen.examples)
     known = scale(np.vstack([chosen.examples[chosen.copies], chosen.rejected]))
     X = np.empty((len(known) + len(chosen.pool), known.shape[1]), np.float32)
     X[: len(known)] = known
     for start in range(0, len(chosen.pool), 4096):
         X[len(known) + start :][:4096] = scale(archive.values[chosen.pool[start : start + 4096]])
-    return X, np.repeat([EXAMPLE, REJECTED, POOL], [len(chosen.copies), len(chosen.rejected), len(chosen.pool)])
+    return X, np.repeat(
+        [EXAMPLE, REJECTED, POOL], [len(chosen.copies), len(chosen.rejected), len(chosen.pool)]
+    )

@@ -71,8 +71,8 @@ class Archive(ABC):
         """The objects in `source`, if it holds their own spectra or feature columns."""
 
     @abstractmethod
-    def scaling(self, sample: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """The map from `values` to what the rankers see, learnt from some rows of `values`."""
+    def scaling(self, sample: np.ndarray, examples: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """The map from `values` to what the rankers see, learnt from some of the pool and the examples."""
 
     @abstractmethod
     def curves(self, examples: list[Objects], rows: np.ndarray) -> Curves:

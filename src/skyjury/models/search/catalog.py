@@ -92,7 +92,7 @@ class CatalogArchive(Archive):
         table = catalog.read()
         return Objects(np.full(len(table), -1), self._measure(table), table, np.full(len(table), np.inf))
 
-    def scaling(self, sample: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    def scaling(self, sample: np.ndarray, examples: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         text = np.flatnonzero(self.chosen.categorical)
         self._scales, codes = ColumnScales(sample), [np.unique(sample[:, column]) for column in text]
 

@@ -12,10 +12,12 @@ from skyjury.errors import InputError
 from skyjury.features.spectra import LEAST_COVERAGE, SHARES
 from skyjury.features.spectra.grid import join, level, span
 from skyjury.features.spectra.indices import Windows
+from skyjury.features.spectra.marks import PEAK_WIDTHS, mark_features, shared_marks
 from skyjury.io.columns import find_column, vectors
 from skyjury.io.positions import find_position
 from skyjury.io.spectra import read_spectra
 from skyjury.io.spectra.folders import SpectrumFiles, find_spectra
+from skyjury.learning.scaling import thin
 from skyjury.models.search.archive import Archive, Objects
 from skyjury.models.search.cache import cache_file, recall, store
 from skyjury.models.search.prepare import OWN, Progress, first_look, load, measure, prepare
@@ -81,7 +83,7 @@ class SpectrumArchive(Archive):
         self.values, self.clarity = vectors(table["_values"], np.float32), table["_clarity"].to_numpy()
         coverage = table["_coverage"].to_numpy()
         self.usable, self.incomplete = coverage >= LEAST_COVERAGE, coverage < COMPLETE
-        self._used = _choose(self.features.kinds, features)
+        self._used, self._marked = _choose(self.features.kinds, features), not features or "marks" in features
 
     def _shared_range(
         self, files: SpectrumFiles, examples: Sequence[Any], rest_frame: bool
@@ -105,7 +107,7 @@ class SpectrumArchive(Archive):
 
     @staticmethod
     def same(values: np.ndarray, others: np.ndarray) -> np.ndarray:
-        return (np.abs(values - others) < 1e-4).all(axis=-1)
+        return (np.abs(values - others)[..., : -2 * len(PEAK_WIDTHS)] < 1e-4).all(axis=-1)
 
     def own_objects(self, source: Any) -> Objects | None:
         if not (files := find_spectra([source])):
@@ -124,9 +126,13 @@ class SpectrumArchive(Archive):
         about = table.drop_columns(OWN)
         return Objects(np.full(len(table), -1), values, about, table["_clarity"].to_numpy(), curves)
 
-    def scaling(self, sample: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        whitening = neighbour_whitening(sample[:, self._used])
-        return lambda values: whitening(values if self._used.all() else values[:, self._used])
+    def scaling(self, sample: np.ndarray, examples: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        used, peaks = self._used, slice(len(self.features.kinds), None)
+        whitening = neighbour_whitening(sample[:, used])
+        self._marks = shared_marks(examples[:, peaks], thin(sample, 5000)[:, peaks]) if self._marked else []
+        return lambda values: np.hstack(
+            [whitening(values[:, used]), mark_features(self._marks, values[:, peaks])]
+        )
 
     def curves(self, examples: list[Objects], rows: np.ndarray) -> Curves:
         known = [
@@ -156,6 +162,9 @@ class SpectrumArchive(Archive):
             f"Features: {'; '.join(parts)}.",
             *self._notes,
         ]
+        if self._marks:
+            found = (f"{grid.wavelength[m.bin]:.0f} ({'peak' if m.sign > 0 else 'dip'})" for m in self._marks)
+            blocks.insert(2, f"Marks that the examples share, in angstrom: {some(found)}.")
         if self.skipped:
             files = "file was" if len(self.skipped) == 1 else "files were"
             blocks.append(
@@ -170,10 +179,11 @@ def _drawn(binned: list) -> np.ndarray:
 
 
 def _choose(kinds: list[str], wanted: Sequence[str] | None) -> np.ndarray:
-    """Which features the names pick: shape, lines, indices, or an index by its own name."""
-    offered = list(dict.fromkeys([*kinds, *(["indices"] if set(kinds) - set(SHARES) else [])]))
+    """The numbers of the features that the names pick: shape, lines, indices, or an index by its own name."""
+    offered = list(dict.fromkeys([*kinds, *(["indices"] if set(kinds) - set(SHARES) else []), "marks"]))
     if unknown := [name for name in wanted or () if name not in offered]:
         raise InputError(f"These spectra have no feature {unknown[0]!r}. Choose from {', '.join(offered)}.")
-    return np.array(
-        [not wanted or kind in wanted or (kind not in SHARES and "indices" in wanted) for kind in kinds]
-    )
+    picked = [not wanted or kind in wanted or (kind not in SHARES and "indices" in wanted) for kind in kinds]
+    if not any(picked):
+        raise InputError("There may be no marks, so --features needs another beside them, such as lines.")
+    return np.flatnonzero(picked)

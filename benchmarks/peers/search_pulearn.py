@@ -1,0 +1,26 @@
+"""pulearn's bagging SVM on saved features: search_pulearn.py PROBLEMS.npz BAGS SCORES.npz
+
+PROBLEMS holds matrices under their names, and each problem's examples under "<name> <number>".
+"""
+
+import json
+import sys
+import time
+from importlib.metadata import version
+
+import numpy as np
+from pulearn import BaggingPuClassifier
+from sklearn.svm import SVC
+
+problems, scores, seconds = np.load(sys.argv[1]), {}, {}
+for key in (key for key in problems if " " in key):
+    X = problems[key.split()[0]]
+    y = np.isin(np.arange(len(X)), problems[key]).astype(int)
+    start = time.perf_counter()
+    model = BaggingPuClassifier(SVC(), n_estimators=int(sys.argv[2]), max_samples=30, random_state=0).fit(
+        X, y
+    )
+    scores[key] = np.nan_to_num(model.oob_decision_function_[:, 1])
+    seconds[key] = time.perf_counter() - start
+np.savez(sys.argv[3], **scores)
+print(json.dumps({"seconds": seconds, "version": version("pulearn")}))
