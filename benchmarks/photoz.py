@@ -177,7 +177,7 @@ def trust():
             "gap": f"{min(covered):.1%} to {max(covered):.1%}",
             "wider": f"{min(widths):.2f} to {max(widths):.2f}",
         }
-        results.append(scores | compact(model, test, rows))
+        results.append(scores | compact(model, test, answers))
     texts = {
         "PIT KS distance": "{pit_ks:.4f}",
         "68% intervals, by quartile of i": "{by_68}",
@@ -194,18 +194,22 @@ def trust():
     publish("photoz-trust", HEADER, [row(label, results, text) for label, text in texts.items()])
 
 
-def compact(model, test, exact):
+def compact(model, test, answers):
     """The size and accuracy of the quantile form, read as a density that is flat between its quantiles."""
     whole, small = WORK / "grid.hdf5", WORK / "quantiles.hdf5"
     model.predict_to(test, whole, overwrite=True)
     model.predict_to(test, small, overwrite=True, compact=True)
     found, z = vectors(open_catalog(small).read()["quantiles"], np.float64), test["redshift"].to_numpy()
+    density = vectors(answers["pdf"], np.float64)
+    exact = RowScores.of(density, model.grid_, z)
+    # Both forms are integrated exactly: the trapezoid rule overstates the square of a line.
+    exact_loss = exact.cde_loss - np.sum(np.diff(density) ** 2, axis=1) * model.grid_[1] / 6
     height = np.diff(LEVELS) / np.diff(found).clip(1e-6)
     at_truth = np.sum(height * ((found[:, :-1] <= z[:, None]) & (z[:, None] < found[:, 1:])), axis=1)
     pit = np.array([np.interp(truth, own, LEVELS) for truth, own in zip(z, found, strict=True)])
     return {
         "smaller": whole.stat().st_size / small.stat().st_size,
-        "lost": np.mean(height @ np.diff(LEVELS) - 2 * at_truth - exact.cde_loss),
+        "lost": np.mean(height @ np.diff(LEVELS) - 2 * at_truth - exact_loss),
         "moved": np.abs(pit - exact.pit).mean(),
     }
 

@@ -13,6 +13,7 @@ def evaluate(
     *,
     where: shared.Where = None,
     labels: shared.Labels = None,
+    radius: shared.Radius = 1.0,
     target: str | None = None,
     by: str | None = None,
     bins: str | None = None,
@@ -42,7 +43,9 @@ def evaluate(
     if options:
         shared.check_job(fitted, "classify", "--by and --bins")
     with progress_bar("Scoring"):
-        evaluation = fitted.evaluate(labelled, where=where, labels=labels, target=target, **options)
+        evaluation = fitted.evaluate(
+            labelled, where=where, labels=labels, radius=radius, target=target, **options
+        )
     if json:
         show_json(evaluation.scores)
     else:

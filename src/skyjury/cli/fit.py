@@ -24,6 +24,7 @@ class FitOptions:
     where: shared.Where = None
     missing: shared.Missing = None
     labels: shared.Labels = None
+    radius: shared.Radius = 1.0
     weight: str | None = None
     """A column of row weights."""
     group: str | None = None
@@ -55,6 +56,7 @@ def run_fit(job: Callable[..., Any], train: Sequence[str], options: FitOptions, 
             list(train),
             where=options.where,
             labels=options.labels,
+            radius=options.radius,
             apply_to=options.apply_to,
             executor=executor,
         )

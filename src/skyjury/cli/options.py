@@ -13,6 +13,7 @@ Where = Annotated[str | None, Parameter(help='Use only these rows, as in "mag_i 
 Labels = Annotated[
     str | None, Parameter(help="Another table that holds the truth, joined by id or sky position.")
 ]
+Radius = Annotated[float, Parameter(help="Arcseconds within which --labels matches a sky position.")]
 Missing = Annotated[
     list[str] | None, Parameter(help="COL=VALUE: a survey's own marker for a gap. May be repeated.")
 ]

@@ -47,11 +47,11 @@ class GPz(DensityEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The posterior mean."""
         X = self._validate(X)
-        return self._moments(X)[:, 0]
+        return self.moments(X)[:, 0]
 
     def predict_variance(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """The two parts of the variance: from the scarcity of training rows (phi' S phi), and from noise."""
-        _, scarcity, noise = self._moments(self._validate(X)).T
+        _, scarcity, noise = self.moments(self._validate(X)).T
         return scarcity, noise
 
     def _fit(self, X: np.ndarray, z: np.ndarray, weight: np.ndarray) -> None:
@@ -79,7 +79,7 @@ class GPz(DensityEstimator):
             _loss, start, (x, t), steps=steps, rate=3e-2, decay=decay, sample_weight=weight, rng=rng
         )
         self.forms_, self.noise_weights_, self.noise_offset_ = _forms(np, found), found["u"][:, 0], found["b"]
-        self._posterior(map_rows(_bases, self.forms_, x, compile_from=10**9).astype(np.float64), t, weight)
+        self._posterior(map_rows(_bases, self.forms_, x, compile_from=np.inf).astype(np.float64), t, weight)
 
     def _posterior(self, phi: np.ndarray, t: np.ndarray, weight: np.ndarray) -> None:
         weighted = phi.T * (weight * np.exp(_log_precision(np, phi, self.noise_weights_, self.noise_offset_)))
@@ -95,15 +95,15 @@ class GPz(DensityEstimator):
         x = (self.scaler_.transform(X) if self.scaler_ else X) @ self.axes_
         return np.column_stack([x, np.ones(len(x), np.float32)])
 
-    def _moments(self, X: np.ndarray) -> np.ndarray:
+    def moments(self, X: np.ndarray) -> np.ndarray:
         """(rows, 3): the mean and both parts of the variance."""
         parameters = (self.forms_, self.mean_, self.covariance_, self.noise_weights_, self.noise_offset_)
         # In float64, on NumPy: the posterior's covariance is ill-conditioned.
-        moments = map_rows(_moments, parameters, self._inputs(X), compile_from=10**9)
+        moments = map_rows(_moments, parameters, self._inputs(X), compile_from=np.inf)
         return moments * [self.scale_, self.scale_**2, self.scale_**2] + [self.centre_, 0, 0]
 
     def encode(self, X: np.ndarray, grid: np.ndarray) -> np.ndarray:
-        mean, scarcity, noise = self._moments(X).T
+        mean, scarcity, noise = self.moments(X).T
         width = np.maximum(np.sqrt(scarcity + noise), spacing(grid) / 2)
         return np.column_stack([mean.clip(grid[0] - 3 * width, grid[-1] + 3 * width), width]).astype(
             np.float32

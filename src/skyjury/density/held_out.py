@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from skyjury.density.blend import Blend
+from skyjury.density.gpz import GPz
 from skyjury.density.grid import cdf_at, cumulate, density_at, summarise, trapezoid
 from skyjury.density.scored import chunks
 from skyjury.learning.folds import take
@@ -73,7 +74,7 @@ def point_names(members: Mapping[str, Any]) -> list[tuple[str, str]]:
     return [
         (name, estimate)
         for name, member in members.items()
-        for estimate in (POINTS[:1] if hasattr(member, "predict_variance") else POINTS)
+        for estimate in (POINTS[:1] if isinstance(member, GPz) else POINTS)
     ]
 
 
@@ -88,6 +89,6 @@ def member_points(
     summaries = dict(known or {})
     for name in {name for name, _ in names} - summaries.keys():
         member = members[name]
-        gaussian = hasattr(member, "predict_variance")
-        summaries[name] = {"z_mean": member.predict(X)} if gaussian else Blend([member], grid).answer(X)
+        gaussian = isinstance(member, GPz)
+        summaries[name] = {"z_mean": member.moments(X)[:, 0]} if gaussian else Blend([member], grid).answer(X)
     return np.array([summaries[name][estimate] for name, estimate in names]).reshape(len(names), len(X)).T

@@ -42,6 +42,8 @@ def new_member(member: Any, **settings: Any) -> tuple[str, DensityEstimator]:
             **{key: settings[key] for key in settings.keys() & made.get_params().keys()}
         )
     name, estimator = member if isinstance(member, tuple) else (type(member).__name__, member)
+    if isinstance(estimator, MixtureNetwork) and "noise_directions" in settings:  # they go with the features
+        return name, clone(estimator).set_params(noise_directions=settings["noise_directions"])
     if isinstance(estimator, DensityEstimator):
         return name, clone(estimator)
     return name, _Foreign(estimator) if hasattr(estimator, "predict_density") else FlexCode(estimator)

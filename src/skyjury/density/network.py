@@ -97,7 +97,7 @@ class MixtureNetwork(DensityEstimator):
         self, X: Any, z: Any, weight: Any, groups: Any, noise: Any, rng: Any, *, share: float, rate: float
     ) -> Self:
         objects = len(X) if groups is None else len(np.unique(groups))
-        steps = self.steps or int(self.effort * np.clip(min(55 * objects**0.5, 1.5 * objects), 300, 40_000))
+        steps = self.steps or int(self.effort * np.clip(min(55 * objects**0.5, 0.7 * objects), 150, 40_000))
         scarcity = (10_000 / objects) ** 0.5
         decay, shake = 0.1 * self.smoothing * scarcity, self.noise_share * min(scarcity, 1) ** 0.5
         t = ((z - self.centre_) / self.scale_).astype(np.float32)

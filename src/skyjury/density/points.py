@@ -22,7 +22,7 @@ def best_estimate(answers: dict[str, np.ndarray], z: np.ndarray, weight: np.ndar
 
     def cost(name: str) -> float:
         scores = point_scores(answers[name], z, weight)
-        return scores["nmad"] * (scores["outliers"] + 0.02)  # the offset keeps a few outliers from deciding
+        return scores["nmad"] * (scores["outliers"] + 0.05)  # the offset keeps a few outliers from deciding
 
     return min(ESTIMATES, key=cost)
 

@@ -24,7 +24,7 @@ from skyjury.learning.scaling import thin
 from skyjury.learning.shift import effective_rows
 from skyjury.storable import storable
 
-ENOUGH_HELD_OUT = 1500  # effective rows; with fewer, more folds are fitted
+ENOUGH_HELD_OUT = 1000  # effective rows; with fewer, more folds are fitted
 MOST_HELD_OUT = 20_000
 MOST_REFINED = 2401  # grid points
 

@@ -1,6 +1,8 @@
 """Row-wise array code in bulk: NumPy for few rows, compiled blocks of one shape for many."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, partial, reduce
 from operator import iadd
 from threading import Lock
@@ -12,21 +14,33 @@ from skyjury.learning.parallel import run_all
 
 BLOCK = 256  # rows whose intermediate arrays stay in a core's cache
 BLOCKS_PER_CALL = 16
+COMPILE_FROM = 20_000
 
 _COMPILING = Lock()
+_JOB_ROWS: ContextVar[int] = ContextVar("rows of the whole job", default=0)
+
+
+@contextmanager
+def part_of(rows: int) -> Iterator[None]:
+    """Tell `map_rows` how large the whole job is, so that a survey in many small files is compiled too."""
+    token = _JOB_ROWS.set(max(rows, _JOB_ROWS.get()))
+    try:
+        yield
+    finally:
+        _JOB_ROWS.reset(token)
 
 
 def map_rows(
-    function: Callable[..., Any], parameters: Any, *arrays: np.ndarray, compile_from: int = 20_000
+    function: Callable[..., Any], parameters: Any, *arrays: np.ndarray, compile_from: float = COMPILE_FROM
 ) -> Any:
     """`function(xp, parameters, *arrays)`, which returns an array or a dict of them, one row per input row.
 
-    Below `compile_from` rows it runs on NumPy, since importing JAX and compiling take about a second. From
+    Below `compile_from` rows it runs on NumPy, since importing JAX and compiling take seconds. From
     there it is compiled, once for any number of rows, so `function` must be hashable and equal from call to
     call, and `parameters` a nest of arrays.
     """
     rows = len(arrays[0])
-    if rows < compile_from:
+    if max(rows, _JOB_ROWS.get() if rows > BLOCK else 0) < compile_from:
         size, call = BLOCK, partial(function, np, parameters)
     else:
         size, call = BLOCK * BLOCKS_PER_CALL, _compile(function, parameters, arrays)

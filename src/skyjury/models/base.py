@@ -26,6 +26,7 @@ from skyjury.io.columns import find_column, name_key
 from skyjury.io.frames import like
 from skyjury.io.labels import join_labels
 from skyjury.io.writers import open_writer
+from skyjury.learning.blocks import part_of
 from skyjury.learning.parallel import blas_threads
 from skyjury.models import archive
 from skyjury.models.labelled import Labelled
@@ -92,7 +93,7 @@ class TableModel(ABC):
     def _fit(
         self, rows: Labelled, apply_to: Catalog | None, executor: Executor | None
     ) -> tuple[Labelled, list[Section]]:
-        """Set `inputs_`, `scores_` and the job's own state. Returns the rows that were used, and the report."""
+        """Set `inputs_`, `scores_` and the job's own state. Returns the rows used, and the report."""
 
     @abstractmethod
     def _answer(self, table: pa.Table, *_: Any, **options: Any) -> Answers:
@@ -108,16 +109,17 @@ class TableModel(ABC):
         *,
         where: str | None = None,
         labels: Any = None,
+        radius: float = 1.0,
         apply_to: Any = None,
         executor: Executor | None = None,
     ) -> Self:
         """Learn from the rows of `train` that satisfy `where`.
 
-        `labels` is another table that holds the target, joined by id or by sky position. `apply_to` is the
-        unlabelled catalogue that the model is meant for. Members and folds are fitted on `executor`, such as
-        a Dask client's, if there is one.
+        `labels` is another table that holds the target, joined by id or else by sky position, within
+        `radius` arcseconds. `apply_to` is the unlabelled catalogue that the model is meant for. Members and
+        folds are fitted on `executor`, such as a Dask client's, if there is one.
         """
-        rows = self._labelled(open_catalog(train, where=where), labels, self.target, self.weight, self.group)
+        rows = self._labelled(open_catalog(train, where=where), labels, radius, self.target)
         vars(self).pop("summary_", None)  # a failed fit must not leave half of one model and half of another
         self._checksum = None
         rows, sections = self._fit(rows, None if apply_to is None else open_catalog(apply_to), executor)
@@ -163,7 +165,7 @@ class TableModel(ABC):
         """
         catalog = open_catalog(catalog, where=where)
         catalog.check_apart(Path(out))
-        work = partial(self.predict_to, keep=keep, overwrite=True, command=command)
+        work = partial(self._predict_part, catalog.rows or 0, keep=keep, overwrite=True, command=command)
         if is_folder(out):
             settings = {"model": self.checksum(), "keep": listed(keep) or [], "options": options}
             return fill_folder(
@@ -185,7 +187,13 @@ class TableModel(ABC):
             return self._stream(catalog, writer.write, keep, progress, options)
 
     def evaluate(
-        self, labelled: Any, *, where: str | None = None, labels: Any = None, target: str | None = None
+        self,
+        labelled: Any,
+        *,
+        where: str | None = None,
+        labels: Any = None,
+        radius: float = 1.0,
+        target: str | None = None,
     ) -> Evaluation:
         """Scores and plots on labelled rows, leaving out any that the model was trained on.
 
@@ -193,10 +201,7 @@ class TableModel(ABC):
         of the fit are used if `labelled` has them.
         """
         self._check_fitted()
-        catalog = open_catalog(labelled, where=where)
-        names = catalog.schema.names
-        weight, group = (name if name and _has(names, name) else None for name in (self.weight, self.group))
-        rows = self._labelled(catalog, labels, target, weight, group, fitted=True)
+        rows = self._labelled(open_catalog(labelled, where=where), labels, radius, target, fitted=True)
         rows = rows.drop(self.trained_.contains(rows.table), "were trained on, so their scores would flatter")
         rows, scores, sections = self._evaluate(rows)
         scores = {"job": self.job, "rows": len(rows), "dropped": rows.dropped} | scores
@@ -205,7 +210,7 @@ class TableModel(ABC):
         )
 
     def report(self) -> Document:
-        """The report on the fit. Its plots need the held-out rows, so a loaded model has the summary alone."""
+        """The report on the fit. Its plots need the held-out rows, so a loaded model has only its text."""
         self._check_fitted()
         return getattr(self, "_report", self.summary_)
 
@@ -237,6 +242,10 @@ class TableModel(ABC):
         """The arguments that the model was made with."""
         signatures = [inspect.signature(cls) for cls in (TableModel, type(self))]
         return {name: vars(self)[name] for s in signatures for name in s.parameters if name in vars(self)}
+
+    def _predict_part(self, total: int, part: Catalog, out: Path, **options: Any) -> Tally:
+        with part_of(total):
+            return self.predict_to(part, out, **options)
 
     def _open_output(
         self, out: Path, overwrite: bool, provenance: dict[str, str], options: dict[str, Any]
@@ -270,7 +279,8 @@ class TableModel(ABC):
         def answer(batch: pa.Table) -> pa.Table:
             return output.table(batch, self._answer(batch, **options))
 
-        with blas_threads(1):  # the blocks of a batch share the cores; their small products cannot
+        # The blocks of a batch share the cores, so their small matrix products must not.
+        with blas_threads(1), part_of(catalog.rows or 0):
             return stream(chain([first], batches), answer, write, progress)
 
     def _check(self, table: pa.Table, source: str) -> None:  # noqa: B027
@@ -285,19 +295,13 @@ class TableModel(ABC):
         if self.id_ and _has(table.column_names, self.id_):
             return find_column(table.column_names, self.id_)
         try:
-            return find_id(table)
+            found = find_id(table)
         except InputError:  # several candidates: `keep` carries over whichever is wanted
             return None
+        return None if found and _has([*self.inputs_, self.target_], found) else found
 
     def _labelled(
-        self,
-        catalog: Catalog,
-        labels: Any,
-        target: str | None,
-        weight: str | None,
-        group: str | None,
-        *,
-        fitted: bool = False,
+        self, catalog: Catalog, labels: Any, radius: float, target: str | None, *, fitted: bool = False
     ) -> Labelled:
         table = catalog.read()
         if not len(table):
@@ -317,7 +321,9 @@ class TableModel(ABC):
         if labels is not None:
             labels = open_catalog(labels)
             usual = self.target_ if fitted and _has(labels.schema.names, self.target_) else None
-            table, target, note = join_labels(table, labels, id=id, target=target or usual)
+            table, target, note = join_labels(
+                table, labels, id=id, target=target or usual, radius_arcsec=radius
+            )
             notes += [*labels.notes, note]
         elif fitted and not target and _has(table.column_names, self.target_):
             target = self.target_
@@ -327,8 +333,11 @@ class TableModel(ABC):
             else self._find_target(table, catalog.name)
         )
         rows = Labelled(catalog.name, table, target, id, notes=notes)
-        rows = rows.weighted_by(weight) if weight else rows
-        return rows.grouped_by(group) if group else rows
+        if self.weight and (not fitted or _has(table.column_names, self.weight)):
+            rows = rows.weighted_by(self.weight)
+        if self.group and (not fitted or _has(table.column_names, self.group)):
+            rows = rows.grouped_by(self.group)
+        return rows
 
     def _not_features(self, rows: Labelled) -> list[str]:
         """The columns that have another role. Naming the target as a feature is refused."""

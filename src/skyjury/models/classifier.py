@@ -155,6 +155,7 @@ class Classifier(TableModel):
         test_share: float | None = None,
         where: str | None = None,
         labels: Any = None,
+        radius: float = 1.0,
         apply_to: Any = None,
         executor: Executor | None = None,
     ) -> Evaluation:
@@ -163,7 +164,7 @@ class Classifier(TableModel):
         """
         usual = Splits() if folds is not None or test_share is not None else PRESETS[self.preset].outer
         splits = Splits(folds or usual.folds, repeats or usual.repeats, test_share or usual.test_share)
-        rows = self._labelled(open_catalog(train, where=where), labels, self.target, self.weight, self.group)
+        rows = self._labelled(open_catalog(train, where=where), labels, radius, self.target)
         training, jury = self._prepare(rows, None if apply_to is None else open_catalog(apply_to))
         training.check_sizes(2 if splits.test_share else splits.folds)
         bins = reports.choose_bins(training.rows, training.inputs, self.by, self.bins)

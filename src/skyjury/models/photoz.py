@@ -210,6 +210,8 @@ class PhotoZ(TableModel):
     def _estimate(self) -> str:
         """What `z_phot` is, in words."""
         name = self.stack_.z_phot_
+        if name in ("mean stack", "median stack"):
+            return f"the {name.split()[0]} of all the members' estimates"
         return (
             "the mean of the density's main peak"
             if name == "z_peak"
