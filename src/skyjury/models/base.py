@@ -20,7 +20,7 @@ import pyarrow as pa
 from skyjury import __version__
 from skyjury.errors import InputError
 from skyjury.features.naming import find_id
-from skyjury.io.arrow import concatenate
+from skyjury.io.arrow import concatenate, standardise
 from skyjury.io.catalog import Catalog, open_catalog
 from skyjury.io.columns import find_column, name_key
 from skyjury.io.frames import like
@@ -235,8 +235,9 @@ class TableModel(ABC):
 
     def check_whole(self) -> None:
         """Answer one training row, which fails if the model's parts do not fit together."""
-        self._answer(pa.table(self.example_))
-        self.trained_.contains(pa.table(self.example_))
+        example = standardise(pa.table(self.example_))
+        self._answer(example)
+        self.trained_.contains(example)
 
     def settings(self) -> dict[str, Any]:
         """The arguments that the model was made with."""
