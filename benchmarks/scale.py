@@ -21,7 +21,7 @@ from skyjury.simulate.galaxies import galaxies
 
 QUICK = "--quick" in sys.argv
 TRAINING_ROWS, FILE_ROWS = (2_000, 25_000) if QUICK else (10_000, 500_000)
-FILES, FEW_FILES = (4, 2) if QUICK else (100, 10)
+FILES, FEW_FILES = (4, 2) if QUICK else (100, 16)
 BILLION = 1e9
 FOLDER = WORK / "scale"
 MODEL, OUT = FOLDER / "model.skyjury", FOLDER / "out"

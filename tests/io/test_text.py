@@ -160,7 +160,7 @@ def test_machine_readable_table(tmp_path):
         rule,
     ]
     columns = ["  1-  7 A7   ---  Name  Name", "  9- 13 F5.2 mag  Vmag  ? Magnitude", rule]
-    table = read(tmp_path, "\n".join([*header, *columns, "NGC 104  3.95", "Pal 1        "]))
+    table = read(tmp_path, "\n".join([*header, *columns, "NGC 104  3.95", "Pal 1        ", " ", ""]))
     assert table.to_pydict() == {"Name": ["NGC 104", "Pal 1"], "Vmag": [3.95, None]}
 
 

@@ -6,7 +6,9 @@ import sys
 import time
 from contextlib import ExitStack
 
+import numpy as np
 import pytest
+from pandas.testing import assert_frame_equal
 
 import skyjury
 from skyjury.cli import main
@@ -14,6 +16,8 @@ from skyjury.io.catalog import open_catalog
 from skyjury.learning.parallel import cores
 from skyjury.run.cluster import open_cluster, share
 from skyjury.simulate.galaxies import galaxies
+from skyjury.simulate.sources import stars_and_galaxies
+from skyjury.simulate.spectra import spectra
 
 pytest.importorskip("distributed")
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -84,6 +88,30 @@ def test_a_fit_on_the_cluster_equals_the_local_one(executor, model_file, assert_
     unseen = galaxies(200, seed=3)
     model = skyjury.PhotoZ(members="mdn").fit(galaxies(200, seed=1), executor=executor)
     assert_same_answers(model.predict(unseen), skyjury.load(model_file).predict(unseen))
+
+
+@pytest.mark.parametrize("job", ["classify", "regress"])
+def test_so_do_the_other_jobs(executor, job):
+    if job == "classify":
+        table = stars_and_galaxies(200)
+        model = skyjury.Classifier(members="xgboost,linear", folds=3)
+    else:
+        table = galaxies(40).select(["mag_g", "mag_r", "redshift"])
+        model = skyjury.Regressor(target="redshift")
+    alone = model.fit(table).predict(table).to_pandas()
+    assert_frame_equal(model.fit(table, executor=executor).predict(table).to_pandas(), alone, atol=1e-4)
+
+
+def test_so_do_searches(executor, make_survey, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # which the workers do not share
+    make_survey(files=3, rows=100)
+    np.savez("spectra.npz", **spectra(200, pixels=200))
+    for archive in ("survey", "spectra.npz"):
+        alone, shared = (
+            skyjury.Search(members=["kernel"]).rank(archive, np.arange(5), executor=given)
+            for given in (None, executor)
+        )
+        assert list(shared["row"]) == list(alone["row"])
 
 
 def test_workers_keep_one_copy_of_a_shared_function_and_use_one_thread(executor):

@@ -116,7 +116,7 @@ def reading(name: object) -> Iterator[None]:
     except (PermissionError, FileNotFoundError) as error:
         raise InputError(f"{name} cannot be opened: {error.strerror}.") from error
     except Exception as error:  # six parsers, each with exceptions of its own
-        reason = str(error).strip().partition("\n")[0].rstrip(".")[:200]
+        reason = (str(error) or repr(error)).strip().partition("\n")[0].rstrip(".")[:200]
         raise InputError(f"{name} cannot be read and may be truncated or damaged: {reason}.") from error
 
 

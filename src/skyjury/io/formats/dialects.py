@@ -51,9 +51,9 @@ def open_text(path: Path, table: str | None) -> Reader:
 def _open_with_astropy(path: Path, kind: str, astropy_format: str) -> Reader:
     from astropy.table import Table
 
-    text = read_whole(path, kind).decode("utf-8-sig")
+    lines = [line.decode("utf-8-sig") for line in read_whole(path, kind).splitlines() if line.strip()]
     with warnings.catch_warnings(action="ignore"):  # about units that are not in astropy's lists
-        return MemoryReader(to_arrow(Table.read(text.splitlines(), format=astropy_format, guess=False)))
+        return MemoryReader(to_arrow(Table.read(lines, format=astropy_format, guess=False)))
 
 
 def _sextractor_layout(lines: list[str]) -> Layout | None:
@@ -75,7 +75,7 @@ def _sextractor_layout(lines: list[str]) -> Layout | None:
 
 def _open_vizier(path: Path, table: str | None) -> Reader:
     """A VizieR export: for each table its comments, then names, units, dashes and rows."""
-    text = read_whole(path, "VizieR exports").decode("utf-8-sig").replace("\r\n", "\n")
+    text = b"\n".join(read_whole(path, "VizieR exports").splitlines()).decode("utf-8-sig")
     sections = re.split(r"(?m)^#Table\b", text)[1:] or [text]
     names = [[*re.findall(r"(?m)^#Name: *(.+)", section), str(i)][0] for i, section in enumerate(sections, 1)]
     index, notes = choose_table(path, names, table)
