@@ -56,10 +56,10 @@ def test_a_second_run_redoes_only_lost_and_damaged_parts(predict, out, capsys):
     assert open_catalog(out).read() == whole
 
 
-def test_a_truncated_input_is_named_and_can_be_mended(model_file, survey, out):
+def test_a_damaged_input_is_named_and_can_be_mended(model_file, survey, out):
     model, damaged = skyjury.load(model_file), survey / "tile2.parquet"
     content = damaged.read_bytes()
-    damaged.write_bytes(content[:500])
+    damaged.write_bytes(content[:4] + bytes(500) + content[504:])  # its footer is whole, so the run starts
     with pytest.raises(InputError, match="tile2"):
         model.predict_to(survey, out)
     assert not (out / "_manifest.json").exists()
