@@ -225,7 +225,8 @@ def selection():
         thinned = train.filter(np.random.default_rng(0).random(len(i)) < chance)
         model = PhotoZ(z_max=Z_MAX[name]).fit(thinned, apply_to=test.drop_columns("redshift"))
         plain = PhotoZ(z_max=Z_MAX[name]).fit(thinned)
-        text = "{cde_loss:.2f} ± {cde_loss_error:.2f}|{nmad:.4f} ± {nmad_error:.4f}|{outliers:.2%} ± {outliers_error:.2%}"
+        text = "{cde_loss:.2f} ± {cde_loss_error:.2f}|{nmad:.4f} ± {nmad_error:.4f}"
+        text += "|{outliers:.2%} ± {outliers_error:.2%}"
         for label, scores in {
             "reported, unweighted": model.scores_["unweighted"],
             "reported, weighted": model.scores_,

@@ -11,7 +11,11 @@ from skyjury.cli import main
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if BLOCK.search(page.read_text())]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    if BLOCK.search(page.read_text())
+]
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +26,9 @@ def demo(tmp_path_factory):
 
 
 def test_the_demo_writes_a_report_for_every_job_and_keeps_what_is_there(demo):
-    assert {"photoz.html", "sources.html", "masses.html", "carbon_review.html"} <= {p.name for p in demo.iterdir()}
+    assert {"photoz.html", "sources.html", "masses.html", "carbon_review.html"} <= {
+        p.name for p in demo.iterdir()
+    }
     assert main(["demo", "-o", str(demo)]) == 2
 
 

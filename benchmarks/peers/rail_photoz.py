@@ -1,4 +1,4 @@
-"""One of RAIL's estimators with its defaults: ALGORITHM TRAIN TEST Z_MAX OUT.npy. Prints its times as JSON."""
+"""A RAIL estimator with its defaults: ALGORITHM TRAIN TEST Z_MAX OUT.npy. Prints its times as JSON."""
 
 import json
 import sys

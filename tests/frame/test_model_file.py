@@ -52,7 +52,7 @@ def swap(name, old, new):
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     path = altered(tmp_path / "m", swap(archive.MANIFEST, b'"format_version": 1', b'"format_version": 99'))
-    with pytest.raises(skyjury.InputError, match="format 99.*Upgrade"):
+    with pytest.raises(skyjury.InputError, match=r"format 99.*Upgrade"):
         skyjury.load(path)
 
 

@@ -11,7 +11,7 @@ from skyjury.density.points import COMBINERS
 
 
 class Gaussian(BaseEstimator):
-    """A user's own member, centred on feature 0. It is off by `offset` where feature 1 has the sign `wrong`."""
+    """A user's member, centred on feature 0, but off by `offset` where feature 1 has the sign `wrong`."""
 
     def __init__(self, width=0.05, offset=0.0, wrong=0):
         self.width, self.offset, self.wrong = width, offset, wrong

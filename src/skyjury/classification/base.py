@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
@@ -77,8 +76,3 @@ def thin_classes(
     counts = np.bincount(y)
     chance = 1 if len(y) <= most else np.minimum(1, most / len(counts) / counts.clip(1))[y]
     return rng.random(len(y)) < chance, weight / chance
-
-
-def draw_seed(random_state: Any) -> int:
-    """An integer seed from anything that scikit-learn takes as a `random_state`."""
-    return int(check_random_state(random_state).randint(2**31 - 1))

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from skyjury.classification.base import ArrayClassifier, draw_seed
+from skyjury.classification.base import ArrayClassifier
 from skyjury.classification.inputs import TreeInputs
+from skyjury.learning.folds import draw_seed
 from skyjury.learning.trees import fit_booster, predict_booster
 from skyjury.storable import storable
 

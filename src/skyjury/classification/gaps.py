@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from skyjury.learning.likeness import copies
 from skyjury.learning.scaling import centre_and_scale
 from skyjury.storable import storable
 
@@ -76,8 +77,7 @@ def pattern_weights(gaps: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.n
 
     Hiding evens out one feature at a time; this removes what gaps that tend to come together still tell.
     """
-    packed = np.ascontiguousarray(np.packbits(gaps, axis=1))
-    pattern = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
+    pattern = copies(np.packbits(gaps, axis=1))[1]
     found = np.zeros((pattern.max() + 1, y.max() + 1))
     np.add.at(found, (pattern, y), weight)
     expected = np.outer(found.sum(axis=1), found.sum(axis=0)) / weight.sum()

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from skyjury.classification.base import ArrayClassifier, aligned_probabilities, draw_seed, thin_classes
+from skyjury.classification.base import ArrayClassifier, aligned_probabilities, thin_classes
 from skyjury.classification.combiners import CalibratedVote, Stack
 from skyjury.classification.gaps import GapRates, StandIns, gap_rates, hide_values, pattern_weights
 from skyjury.classification.members import default_members
-from skyjury.learning.folds import assign_folds, cross_fit, fit_rows, out_of_fold
+from skyjury.learning.folds import assign_folds, cross_fit, draw_seed, fit_rows, out_of_fold
 from skyjury.learning.parallel import cores, run_all
 from skyjury.storable import storable
 
@@ -48,6 +48,8 @@ class JuryClassifier(ArrayClassifier):
     `fit` also takes `catalog`, the features of unlabelled rows whose gap rates training should have, and an
     `executor` for the members and folds. Only the ratios of the weights matter.
     """
+
+    estimators_: list[Any]
 
     def __init__(
         self,
@@ -109,11 +111,8 @@ class JuryClassifier(ArrayClassifier):
         for held, members, combiner in zip(folds, blind, combiners, strict=True):
             combined[held, 0] = combiner.predict_proba(votes[held][:, combiner.needed_])
             juries.append(jury := copy(self))
-            jury.estimators_, jury.final_estimator_, jury.kept_ = (
-                list(members),
-                combiner,
-                np.ones_like(self.kept_),
-            )
+            jury.estimators_, jury.final_estimator_ = list(members), combiner
+            jury.kept_ = np.ones_like(self.kept_)
         opinions = np.concatenate([votes[:rows, self.kept_], combined[:rows]], axis=1)
         self._held_out = HeldOut(X[:rows], fold[:rows], votes[:rows], opinions, juries, gaps)
 

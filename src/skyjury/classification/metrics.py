@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skyjury.learning.shift import effective_rows
+
 CALIBRATION_BINS = 15
 LEAST_PROBABILITY = 1e-15
 
@@ -21,7 +23,7 @@ class Share(NamedTuple):
         return (self.high - self.low) / 2
 
 
-def wilson(value: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def wilson(value: np.ndarray, rows: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
     """The one-sigma score interval of a share of this many rows (Wilson 1927)."""
     centre, half = value + 0.5 / rows, np.sqrt((value * (1 - value)).clip(0) / rows + 0.25 / rows**2)
     return (centre - half) / (1 + 1 / rows), (centre + half) / (1 + 1 / rows)
@@ -32,7 +34,7 @@ def share(hit: np.ndarray, weight: np.ndarray) -> Share:
     if not len(hit):
         return Share(np.nan, np.nan, np.nan)
     value = np.average(hit, weights=weight)
-    return Share(float(value), *map(float, wilson(value, weight.sum() ** 2 / (weight**2).sum())))
+    return Share(float(value), *map(float, wilson(value, effective_rows(weight))))
 
 
 def completeness(y: np.ndarray, called: np.ndarray, weight: np.ndarray, label: int) -> Share:

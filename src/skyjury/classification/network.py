@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from skyjury.classification.base import ArrayClassifier, draw_seed, softmax
+from skyjury.classification.base import ArrayClassifier, softmax
 from skyjury.classification.inputs import INPUTS
 from skyjury.learning.blocks import map_rows
+from skyjury.learning.folds import draw_seed
 from skyjury.learning.network import forward, log_softmax, new_layers
 from skyjury.learning.trainer import train
 from skyjury.storable import storable

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from skyjury.classification.base import ArrayClassifier, aligned_probabilities, draw_seed
+from skyjury.classification.base import ArrayClassifier, aligned_probabilities
 from skyjury.classification.inputs import StandardInputs
 from skyjury.classification.metrics import log_loss
 from skyjury.classification.validation import Splits
 from skyjury.errors import InputError
-from skyjury.learning.folds import fit_rows
+from skyjury.learning.folds import draw_seed, fit_rows
 from skyjury.storable import storable
 
 STEPS = ("grid", "backward", "pca")

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from skyjury.classification.base import ArrayClassifier, draw_seed, softmax
+from skyjury.classification.base import ArrayClassifier, softmax
 from skyjury.classification.combiners import fit_pool
 from skyjury.classification.inputs import INPUTS
 from skyjury.learning.blocks import map_rows
-from skyjury.learning.folds import assign_folds, take
+from skyjury.learning.folds import assign_folds, draw_seed, take
 from skyjury.storable import storable
 
 MOST_ROWS = 50_000

@@ -36,7 +36,7 @@ def photoz(
     grid_points
         By default 301, or more if the densities are narrow.
     z_phot
-        auto (the best held-out scatter and outlier rate); peak, median, mode, mean; or stack (least squared risk).
+        auto (the best on held-out rows); peak, median, mode, mean; or stack (least squared risk).
     combiner
         auto; weighted (constant weights); gated (weights vary with the features); or mean.
     """

@@ -32,7 +32,7 @@ class Blend:
         pdf: bool = False,
         levels: Sequence[float] = (),
     ) -> dict[str, np.ndarray]:
-        """The summaries of `grid.summarise`, `z_phot` and `odds`; on request `pdf`, and `quantiles` at `levels`.
+        """The summaries of `grid.summarise`, `z_phot` and `odds`; on request `pdf` and `quantiles`.
 
         `z_phot` names one of the summaries, or gives the values.
         """

@@ -44,7 +44,7 @@ class Calibration:
             [1, 3 * (rank - np.average(rank, weights=weight))][: 1 if column is None else 2]
         ):
             mean, error = np.transpose([mean_and_error(term * factor, weight, groups) for term in series.T])
-            # A coefficient within two standard errors of zero is noise; beyond that it is trusted more and more.
+            # A coefficient within two standard errors of zero is noise; beyond that, trust grows.
             noise = 4 * np.maximum(error**2, 1 / len(pit))
             fitted.powers[row] = (mean * (1 - noise / np.maximum(mean**2, noise))) @ _BASIS
         return fitted if fitted.powers.any() else None

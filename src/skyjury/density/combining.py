@@ -24,7 +24,7 @@ class Combiner(NamedTuple):
 
 @dataclass
 class Validation:
-    """The combiner to use, and the evidence for it. Every score comes from rows that nothing was fitted on."""
+    """The combiner to use, and the evidence for it. All scores come from unseen rows."""
 
     combiner: Combiner
     kind: str  # of its weights

@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 from sklearn.multioutput import MultiOutputRegressor
-from sklearn.utils import check_random_state, get_tags
+from sklearn.utils import get_tags
 
 from skyjury.density.base import DensityEstimator
 from skyjury.density.grid import normalise
 from skyjury.density.metrics import cde_loss
 from skyjury.density.regressors import REGRESSORS
-from skyjury.learning.folds import assign_folds, fit_rows
+from skyjury.learning.folds import assign_folds, draw_seed, fit_rows
 from skyjury.learning.scaling import thin
 from skyjury.storable import storable
 
@@ -59,7 +59,7 @@ class FlexCode(DensityEstimator):
     ) -> Self:
         """`score_weight`, if given, replaces `sample_weight` on the rows that are held out for tuning."""
         X, z, weight, groups, score_weight = self._prepare(X, y, sample_weight, groups, score_weight)
-        seed = check_random_state(self.random_state).randint(2**31)
+        seed = draw_seed(self.random_state)
         folds = assign_folds(len(X), round(1 / self.tuning_share), seed=seed, groups=groups)
         tuning, fitting = np.flatnonzero(folds == 0), (folds > 0) | (folds.max() == 0)
         tuning_weight = weight if score_weight is None else score_weight

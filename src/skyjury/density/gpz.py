@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from skyjury.density.base import DensityEstimator
 from skyjury.density.grid import spacing
 from skyjury.learning.blocks import map_rows
+from skyjury.learning.folds import draw_seed
 from skyjury.learning.scaling import SoftScaler, thin
 from skyjury.learning.trainer import train
 from skyjury.storable import storable
@@ -17,7 +17,7 @@ MOST_DIRECTIONS = 16  # a basis function has as many parameters as this, squared
 
 @storable
 class GPz(DensityEstimator):
-    """z = phi(x).w + noise, with phi_j(x) = exp(-|G_j (x - p_j)|^2 / 2) and noise precision exp(phi(x).u + b).
+    """z = phi(x).w + noise, with phi_j = exp(-|G_j (x - p_j)|^2 / 2) and noise precision exp(phi.u + b).
 
     The bases and the noise are trained on mini-batches. Given those, w has a Gaussian posterior in closed
     form (`mean_`, `covariance_`), with one prior precision per weight (`precisions_`) set by the evidence.
@@ -55,7 +55,7 @@ class GPz(DensityEstimator):
         return scarcity, noise
 
     def _fit(self, X: np.ndarray, z: np.ndarray, weight: np.ndarray) -> None:
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        rng = np.random.default_rng(draw_seed(self.random_state))
         self.scaler_ = SoftScaler().fit(X) if self.rescale else None
         x = self.scaler_.transform(X) if self.scaler_ else X
         _, spread, axes = np.linalg.svd(thin(x, 5000) - x.mean(axis=0), full_matrices=False)

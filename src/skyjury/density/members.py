@@ -30,8 +30,8 @@ MEMBERS: dict[str, Callable[..., DensityEstimator]] = {
 def new_member(member: Any, **settings: Any) -> tuple[str, DensityEstimator]:
     """A name and an unfitted member, from a name, an estimator, or a pair of both.
 
-    A named member takes those of `settings` that it knows. Any other estimator with `predict_density(X, grid)`
-    is used as it is, and a plain regressor becomes the regressor of a FlexCode.
+    A named member takes those of `settings` that it knows. Any other estimator with
+    `predict_density(X, grid)` is used as it is, and a plain regressor goes inside a FlexCode.
     """
     if isinstance(member, str):
         name = member.strip().lower().replace("_", "-")

@@ -71,7 +71,7 @@ class RowScores(NamedTuple):
         )
 
     def means(self, weight: np.ndarray | None = None, groups: np.ndarray | None = None) -> dict[str, float]:
-        """CDE loss, log score, CRPS, coverage and PIT outliers with their errors, and the PIT's KS distance."""
+        """CDE loss, log score, CRPS, coverage and PIT outliers with their errors, and the KS distance."""
         off_centre = np.abs(self.pit - 0.5)
         rows = {"cde_loss": self.cde_loss, "log_score": self.log_score, "crps": self.crps}
         rows |= {"coverage_68": off_centre <= 0.34, "coverage_95": off_centre <= 0.475}

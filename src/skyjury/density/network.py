@@ -4,11 +4,11 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from skyjury.density.base import DensityEstimator
 from skyjury.density.grid import spacing
 from skyjury.learning.blocks import sum_over
+from skyjury.learning.folds import draw_seed
 from skyjury.learning.network import Layers, forward, log_softmax, log_sum_exp, new_layers
 from skyjury.learning.parallel import run_all
 from skyjury.learning.scaling import SoftScaler
@@ -39,7 +39,7 @@ class MixtureNetwork(DensityEstimator):
         Whether to scale and whiten the features (turn it off if they are already of order one), and a factor
         on them. A larger gain lets the densities change faster with the features.
     noise_share
-        How much of `fit`'s `noise` to shake the rows by. Beyond 10,000 objects it falls with their fourth root.
+        How much of `fit`'s `noise` to shake the rows by. Beyond 10,000 objects it falls as objects^-1/4.
     noise_directions
         (sources, features): how each column of `fit`'s `noise` moves the features. By default, one source
         for each feature.
@@ -75,7 +75,7 @@ class MixtureNetwork(DensityEstimator):
         X, z, weight, groups, noise = self._prepare(X, y, sample_weight, groups, noise)
         self.scaler_ = SoftScaler().fit(X) if self.rescale else None
         self.centre_, self.scale_ = float(z.mean()), float(z.std() or 1)
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        rng = np.random.default_rng(draw_seed(self.random_state))
         self.layers_ = []
         for _ in range(self.networks):
             layers = new_layers([X.shape[1], *[self.width] * self.depth, 3 * self.components], rng)
@@ -90,8 +90,9 @@ class MixtureNetwork(DensityEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, noise: Any = None
     ) -> Self:
         """Go on from the fitted networks, on more rows, for a part of the time of a fit."""
-        rng = np.random.default_rng([1, check_random_state(self.random_state).randint(2**31)])
-        return self._train(*self._prepare(X, y, sample_weight, groups, noise), rng, share=0.4, rate=6e-3)
+        rng = np.random.default_rng([1, draw_seed(self.random_state)])
+        X, z, weight, groups, noise = self._prepare(X, y, sample_weight, groups, noise)
+        return self._train(X, z, weight, groups, noise, rng, share=0.4, rate=6e-3)
 
     def _train(
         self, X: Any, z: Any, weight: Any, groups: Any, noise: Any, rng: Any, *, share: float, rate: float

@@ -4,12 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from skyjury.density.metrics import point_scores
 from skyjury.density.regressors import REGRESSORS
-from skyjury.learning.folds import assign_folds
+from skyjury.learning.folds import assign_folds, draw_seed
 from skyjury.storable import storable
 
 ESTIMATES = ("z_peak", "z_median", "z_mode", "z_mean")
@@ -43,7 +42,7 @@ class PointStack(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         X, z = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         weight = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
-        seed = check_random_state(self.random_state).randint(2**31)
+        seed = draw_seed(self.random_state)
         rows = np.flatnonzero(weight)
         fold = assign_folds(len(rows), 6, seed=seed, groups=None if groups is None else groups[rows])
         tuning, fitting = rows[fold == 0], rows[(fold > 0) | (fold.max() == 0)]

@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import check_random_state
 
 from skyjury.density.base import GRID_POINTS, DensityEstimator
 from skyjury.density.blend import Blend
@@ -18,7 +17,7 @@ from skyjury.density.grid import make_grid
 from skyjury.density.held_out import HeldOut, member_points, point_names
 from skyjury.density.members import new_member
 from skyjury.density.metrics import cde_loss
-from skyjury.learning.folds import accepted, assign_folds, cross_fit, fit_rows, take
+from skyjury.learning.folds import accepted, assign_folds, cross_fit, draw_seed, fit_rows, take
 from skyjury.learning.parallel import run_all
 from skyjury.learning.scaling import thin
 from skyjury.learning.shift import effective_rows
@@ -97,7 +96,7 @@ class DensityStack(DensityEstimator):
         X, z, weight, groups, score_weight, noise = self._prepare(
             X, y, sample_weight, groups, score_weight, noise
         )
-        seed = check_random_state(self.random_state).randint(2**31)
+        seed = draw_seed(self.random_state)
         extras = {"sample_weight": weight, "groups": groups, "score_weight": score_weight, "noise": noise}
         scoring = weight if score_weight is None else score_weight
         fold, part = self._split(scoring, groups, seed)
@@ -138,7 +137,7 @@ class DensityStack(DensityEstimator):
 
     @property
     def validation_(self) -> Validation:
-        """How the stack did on rows that neither members nor combiner saw. It is not stored in a model file."""
+        """How the stack did on rows that neither members nor combiner saw. A model file does not hold it."""
         return self._validation
 
     @property

@@ -135,7 +135,7 @@ class RedshiftFeatures:
         return np.hstack([*parts, state], dtype=np.float32)
 
     def noise(self, rows: Observed, width: int) -> tuple[np.ndarray, np.ndarray]:
-        """The measurements' errors (rows, sources), and how each moves the `width` features (sources, width)."""
+        """The errors (rows, sources), and how each moves the `width` features (sources, width)."""
         bands, first = len(self.typical), self.colours + (bool(len(self.typical)) and not self.published)
         others = np.arange(first, width - len(self.rare))
         directions = np.zeros((bands + len(others), width), np.float32)

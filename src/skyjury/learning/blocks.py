@@ -40,6 +40,7 @@ def map_rows(
     call, and `parameters` a nest of arrays.
     """
     rows = len(arrays[0])
+    call: Callable[..., Any]
     if max(rows, _JOB_ROWS.get() if rows > BLOCK else 0) < compile_from:
         size, call = BLOCK, partial(function, np, parameters)
     else:
@@ -52,7 +53,7 @@ def map_rows(
 
 
 def sum_over(xp: Any, term: Callable[..., Any], *arrays: Any) -> Any:
-    """The sum of `term` over the arrays' first axis. Compiled, it is a loop: written out, XLA stores each term."""
+    """The sum of `term` over the arrays' first axis, as a loop: written out, XLA would store each term."""
     if xp is np:
         return reduce(iadd, map(term, *arrays))
     import jax

@@ -8,9 +8,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import has_fit_parameter
 
 from skyjury.learning.parallel import run_all
+
+
+def draw_seed(random_state: Any) -> int:
+    """An integer seed from anything that scikit-learn takes as a `random_state`."""
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def assign_folds(
@@ -60,7 +66,9 @@ def fit_rows(
     options = accepted(last, per_row | {"sample_weight": sample_weight, "groups": groups})
     if sample_weight is not None and "sample_weight" not in options:
         weight = sample_weight[rows]
-        rows = np.arange(len(X))[rows][resample(weight, np.count_nonzero(weight), np.random.default_rng(0))]
+        rows = np.arange(len(X))[rows][
+            resample(weight, int(np.count_nonzero(weight)), np.random.default_rng(0))
+        ]
     options = {f"{name}__{key}" if name else key: values[rows] for key, values in options.items()}
     return estimator.fit(X[rows], y[rows], **options)
 

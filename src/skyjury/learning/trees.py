@@ -22,7 +22,7 @@ def fit_booster(
         X, y, weight=sample_weight, max_bin=settings["max_bin"], nthread=settings["nthread"]
     )
     booster = xgboost.train(settings, data, rounds)
-    booster.set_param("nthread", 0)  # it may predict with a larger share of the cores than it was fitted with
+    booster.set_param("nthread", "0")  # it may predict with more cores than it was fitted with
     return booster
 
 

@@ -118,8 +118,8 @@ def _encode(value: Any, files: dict[str, bytes]) -> Any:
     if STORABLE.get(kind.__name__) is kind:
         return {"object": [kind.__name__, _encode(lasting_state(value), files)]}
     raise InputError(
-        f"This model holds a {kind.__name__}, which a model file cannot store without running code when it is "
-        "opened. Use the model in memory, or fit it with built-in members only."
+        f"This model holds a {kind.__name__}, which a model file cannot store without running code when it "
+        "is opened. Use the model in memory, or fit it with built-in members only."
     )
 
 

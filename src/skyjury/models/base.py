@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 from importlib.metadata import version
 from itertools import chain
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -61,6 +61,7 @@ class TableModel(ABC):
     batch_rows: ClassVar[int] = 65_536
 
     inputs_: list[str]  # the columns that `predict` needs
+    _checksum: str | None = None
     scores_: dict[str, Any]  # on held-out rows; plain JSON values
 
     def __init__(
@@ -166,7 +167,7 @@ class TableModel(ABC):
         catalog = open_catalog(catalog, where=where)
         catalog.check_apart(Path(out))
         work = partial(self._predict_part, catalog.rows or 0, keep=keep, overwrite=True, command=command)
-        if is_folder(out):
+        if is_folder(fspath(out)):
             settings = {"model": self.checksum(), "keep": listed(keep) or [], "options": options}
             return fill_folder(
                 catalog,
@@ -203,7 +204,8 @@ class TableModel(ABC):
         self._check_fitted()
         rows = self._labelled(open_catalog(labelled, where=where), labels, radius, target, fitted=True)
         rows = rows.drop(self.trained_.contains(rows.table), "were trained on, so their scores would flatter")
-        rows, scores, sections = self._evaluate(rows)
+        with part_of(len(rows) // 2):  # scoring compiles more than one function, so it pays later
+            rows, scores, sections = self._evaluate(rows)
         scores = {"job": self.job, "rows": len(rows), "dropped": rows.dropped} | scores
         return Evaluation(
             f"{self.title}: {rows.name}", [Section("Rows", [*rows.account()]), *sections], scores
@@ -224,7 +226,7 @@ class TableModel(ABC):
         """The SHA-256 that identifies this model in the catalogues it writes."""
         self._check_fitted()
         try:
-            self._checksum = getattr(self, "_checksum", None) or archive.checksum(self._pack())
+            self._checksum = self._checksum or archive.checksum(self._pack())
         except InputError:
             return f"none: the model holds a user's own estimator ({uuid.uuid4().hex})"  # equal to no other
         return self._checksum
@@ -366,7 +368,7 @@ class TableModel(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         """What a worker needs: the report's held-out rows stay behind."""
-        return archive.lasting_state(self) | {"_checksum": getattr(self, "_checksum", None)}
+        return archive.lasting_state(self) | {"_checksum": self._checksum}
 
     def __repr__(self) -> str:
         given = [

@@ -19,6 +19,7 @@ from skyjury.flags import Flag
 from skyjury.io.catalog import Catalog
 from skyjury.io.sample import sample_rows
 from skyjury.learning.domain import TrainingDomain
+from skyjury.learning.likeness import copies
 from skyjury.learning.shift import estimate_shift
 from skyjury.models import photoz_report as reports
 from skyjury.models.base import TableModel, listed
@@ -68,7 +69,7 @@ class PhotoZ(TableModel):
     combiner
         "auto", "weighted", "gated" or "mean": see `DensityStack`.
 
-    `predict` also takes `pdf=True` for the densities on `grid_`, and `compact=True` for quantiles at `LEVELS`.
+    `predict` also takes `pdf=True` for densities on `grid_`, and `compact=True` for quantiles at `LEVELS`.
     """
 
     job = "photoz"
@@ -124,7 +125,10 @@ class PhotoZ(TableModel):
         self.reader_ = choose_inputs(self, rows, self._not_features(rows))
         self.inputs_ = self.reader_.columns
         rows, z, observed = self._measured(rows, z)
-        groups = _with_copies_grouped(rows.groups, observed)
+        # Without groups, rows with the same measurements are one object: a copy must not score its twin.
+        groups: np.ndarray | None = rows.groups
+        if groups is None:
+            groups = copies(np.hstack([observed.magnitude, observed.extra]))[1]
         if (objects := len(np.unique(groups))) < FEWEST_OBJECTS:
             raise InputError(
                 f"{rows.name} has {objects} usable objects, and a fit needs at least {FEWEST_OBJECTS}."
@@ -241,14 +245,6 @@ class PhotoZ(TableModel):
 
 
 def _with_ends(inner: np.ndarray, grid: np.ndarray) -> np.ndarray:
-    """Levels 0 and 1 too. Their true places, the grid's ends, would smear the outermost 0.15% over all of it."""
+    """Levels 0 and 1 too. At the grid's ends, they would smear the outermost 0.15% over all of it."""
     first, last = 3 * inner[:, :1] - 2 * inner[:, 1:2], 3 * inner[:, -1:] - 2 * inner[:, -2:-1]
     return np.hstack([np.maximum(first, grid[0]), inner, np.minimum(last, grid[-1])])
-
-
-def _with_copies_grouped(groups: np.ndarray | None, observed: Observed) -> np.ndarray:
-    """Without groups, rows with the same measurements are one object: a copy must not score its twin."""
-    if groups is not None:
-        return groups
-    values = np.ascontiguousarray(np.hstack([observed.magnitude, observed.extra]))
-    return np.unique(values.view(f"V{values.shape[1] * values.itemsize}")[:, 0], return_inverse=True)[1]

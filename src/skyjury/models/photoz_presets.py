@@ -49,7 +49,9 @@ def new_stack(model: "PhotoZ", z: np.ndarray, noise_directions: np.ndarray) -> D
         for k, name in enumerate(model.members or names)
     ]
     z_phot = model.z_phot if model.z_phot in (None, "auto", "stack") else f"z_{model.z_phot}"
-    chosen = {name: value for name, value in {"z_phot": z_phot, "combiner": model.combiner}.items() if value}
+    chosen: dict[str, Any] = {
+        name: value for name, value in {"z_phot": z_phot, "combiner": model.combiner}.items() if value
+    }
     return DensityStack(
         members,
         calibrate_along=features.colours,

@@ -14,6 +14,7 @@ from skyjury.io.catalog import Catalog
 from skyjury.io.sample import sample_rows
 from skyjury.learning.domain import TrainingDomain
 from skyjury.learning.folds import take
+from skyjury.learning.likeness import copies
 from skyjury.models.base import TableModel
 from skyjury.models.labelled import Labelled
 from skyjury.models.output import Answers, Column
@@ -29,7 +30,6 @@ from skyjury.regression.base import NOISES, BayesianRegressor
 from skyjury.regression.jury import FEWEST_OBJECTS, RegressionJury, Rows, fit_and_validate, gives_std
 from skyjury.regression.metrics import scores
 from skyjury.regression.prediction import Prediction
-from skyjury.regression.sample import copies
 from skyjury.report import regress as report
 from skyjury.report.columns import column_section
 from skyjury.report.document import Section

@@ -13,14 +13,6 @@ PRIOR_ROWS = 3
 _BUNDLE = 16
 
 
-def squared_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
-    """Shape (len(A), len(B)). For float32 to be enough, the rows must be centred."""
-    distances = A @ (-2 * B.T)
-    distances += np.einsum("ij,ij->i", A, A)[:, None]
-    distances += np.einsum("ij,ij->i", B, B)
-    return np.maximum(distances, 0, out=distances)
-
-
 def directions(X: np.ndarray) -> np.ndarray:
     """Rows scaled to unit length."""
     return X / np.sqrt(np.einsum("ij,ij->i", X, X) + 1e-12)[:, None]

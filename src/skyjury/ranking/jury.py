@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone
-from sklearn.utils import check_random_state
 
-from skyjury.learning.folds import assign_folds, fit_rows
+from skyjury.learning.folds import assign_folds, draw_seed, fit_rows
 from skyjury.learning.parallel import run_all
 from skyjury.ranking.base import EXAMPLE, POOL, REJECTED, Ranker
 from skyjury.ranking.diffusion import GraphRanker
@@ -68,7 +67,7 @@ class Jury(Ranker):
         return super().fit(X, y)
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
-        seed = check_random_state(self.random_state).randint(2**31)
+        seed = draw_seed(self.random_state)
         named = self.estimators or [(name, MEMBERS[name]()) for name in DEFAULT]
         members = [_seeded(member, seed + number) for number, (_, member) in enumerate(named)]
         y = y if (y == POOL).any() else y.clip(POOL)
@@ -155,7 +154,7 @@ def _fit_blind(member: Any, X: np.ndarray, y: np.ndarray, hidden: list[np.ndarra
     if isinstance(member, GraphRanker):
         return [clone(member) for _ in range(1 + len(hidden))]
     labels = y if isinstance(member, Ranker) else (y == EXAMPLE).astype(int)
-    seen = [np.delete(np.arange(len(y)), rows) for rows in [[], *hidden]]
+    seen = [np.delete(np.arange(len(y)), rows) for rows in [np.empty(0, int), *hidden]]
     return run_all([partial(fit_rows, clone(member), X, labels, rows) for rows in seen])
 
 

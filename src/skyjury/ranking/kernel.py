@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve
 
+from skyjury.learning.likeness import squared_distances
 from skyjury.learning.scaling import thin
 from skyjury.ranking.base import EXAMPLE, POOL, Ranker, draw_bags
 from skyjury.ranking.diffusion import GraphRanker
-from skyjury.ranking.geometry import neighbour_graph, neighbour_mean, relevance, squared_distances
+from skyjury.ranking.geometry import neighbour_graph, neighbour_mean, relevance
 from skyjury.ranking.toppush import BaggingTopPush
 
 

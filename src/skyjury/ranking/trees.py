@@ -35,4 +35,4 @@ class BaggedTrees(Ranker):
 
     def _score(self, X: np.ndarray) -> np.ndarray:
         X = np.ascontiguousarray(X, np.float32)
-        return sum(tree.predict(X).ravel() for tree in self.trees_) / np.float64(len(self.trees_))
+        return sum((tree.predict(X).ravel() for tree in self.trees_), np.zeros(len(X))) / len(self.trees_)

@@ -29,7 +29,7 @@ def no_signal(t: np.ndarray, noise: np.ndarray) -> float:
     return -float((np.log(2 * np.pi * noise) + t * t / noise).sum()) / 2
 
 
-def gain(ratio: np.ndarray) -> np.ndarray:
+def gain(ratio: np.ndarray | float) -> np.ndarray:
     """What a direction adds to the log evidence at its best prior variance: (x - 1 - log x) / 2 for x > 1.
 
     x is the square of the data's projection on it, in units of the noise.

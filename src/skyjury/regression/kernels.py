@@ -4,15 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skyjury.learning.likeness import squared_distances
 from skyjury.storable import storable
-
-
-def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """(len(a), len(b)) between the rows of two arrays."""
-    r2 = a @ (-2 * b.T)
-    r2 += np.einsum("ij,ij->i", a, a)[:, None]
-    r2 += np.einsum("ij,ij->i", b, b)
-    return np.abs(r2, out=r2)
 
 
 def gaussian(a: np.ndarray, b: np.ndarray) -> np.ndarray:

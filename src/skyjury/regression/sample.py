@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from skyjury.learning.likeness import copies
 from skyjury.storable import storable
 
 BLOCK = 1024
@@ -35,15 +36,6 @@ class Sample:
 def blocks(rows: int) -> Iterator[slice]:
     """Slices that cover the rows, so that no matrix of kernel values grows with their number."""
     return (slice(start, min(start + BLOCK, rows)) for start in range(0, rows, BLOCK))
-
-
-def copies(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each distinct row first stands, and for every row the number of the distinct one that it equals.
-
-    The numbering does not depend on the order of the rows.
-    """
-    as_bytes = np.ascontiguousarray(values).view(f"V{values[0].nbytes}").ravel()
-    return np.unique(as_bytes, return_index=True, return_inverse=True)[1:]
 
 
 def distinct_rows(

@@ -23,7 +23,7 @@ def guards(
     differing: dict[str, float],
 ) -> Report:
     blocks: list[Block] = []
-    betraying = {sources[j]: j for j in np.flatnonzero(gaps.guarded if hidden else gaps.betrays)}
+    betraying = {sources[j]: j for j in np.flatnonzero(gaps.guarded if hidden else gaps.betrays).tolist()}
     if betraying:
         blocks.append(
             "Gaps are uneven in these columns. Values were hidden at random until every class had the "

@@ -24,7 +24,7 @@ def model_section(members: Mapping[str, Any], names: Sequence[str], target: str)
     rows = []
     for name, member in members.items():
         if isinstance(member, BayesianRegressor):
-            logged = [names[i] for i in np.flatnonzero(member.log_features_)]
+            logged = [names[i] for i in np.flatnonzero(member.log_features_).tolist()]
             if member.log_target_:
                 logged.append(f"{target} + {offset:.3g}" if (offset := member.units_.offset) else target)
             kind = {LearntNoise: "varying", RelativeNoise: "relative"}.get(type(member.profile_), "constant")

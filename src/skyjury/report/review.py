@@ -43,7 +43,9 @@ class Review(Document):
         curves, names = self.curves, self.examples.column_names
         data = {
             "spectra": curves.values is None,
-            "axis": np.round(curves.axis, 1).tolist() if curves.values is None else list(curves.axis),
+            "axis": np.round(np.asarray(curves.axis), 1).tolist()
+            if curves.values is None
+            else list(curves.axis),
             "examples": _hundredths(curves.examples),
             "candidates": _hundredths(curves.candidates),
             "values": []

@@ -42,7 +42,7 @@ class Spectra:
     def __getitem__(self, rows: slice | np.ndarray) -> "Spectra":
         if isinstance(rows, slice) and len(range(len(self))[rows]) == len(self):
             return self
-        about = {name: np.asarray(values)[rows] for name, values in self.about.items()}
+        about: dict = {name: np.asarray(values)[rows] for name, values in self.about.items()}
         error = None if self.error is None else self.error[rows]
         return Spectra(self.wavelength, self.flux[rows], error, about, self.layout)
 

@@ -18,11 +18,11 @@ _BYTES_PER_SPECTRUM = 400_000  # in a DESI file
 
 
 class Piece(NamedTuple):
-    """Some rows of one file. `count` is their number, or a guess at it from the file's size."""
+    """Some rows of one file. `size` is their number, or a guess at it from the file's size."""
 
     path: str
     rows: slice
-    count: int
+    size: int
 
 
 @dataclass

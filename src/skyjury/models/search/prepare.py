@@ -60,7 +60,7 @@ def prepare(
 ) -> Prepared:
     pieces = list(files.pieces())
     grid = choose_grid(first_look(pieces), rest_frame, limits)
-    whole = sum(piece.count for piece in pieces) <= 2 * SAMPLE
+    whole = sum(piece.size for piece in pieces) <= 2 * SAMPLE
     sample = list(_each(partial(load, grid), pieces if whole else _thinned(pieces, SAMPLE), executor))
     features = fit_spectrum_features(grid, join([b for loaded in sample for b in loaded.binned]), indices)
     if whole:
@@ -91,15 +91,15 @@ def first_look(pieces: list[Piece]) -> list[Spectra]:
 
 def _thinned(pieces: list[Piece], count: int) -> list[Piece]:
     """About `count` spectra, evenly spread over at least 32 pieces if there are so many."""
-    wanted = max(32, count * len(pieces) // max(sum(piece.count for piece in pieces), 1))
+    wanted = max(32, count * len(pieces) // max(sum(piece.size for piece in pieces), 1))
     kept = [pieces[i] for i in np.unique(np.linspace(0, len(pieces) - 1, wanted).astype(int))]
-    step = max(sum(piece.count for piece in kept) // count, 1)
+    step = max(sum(piece.size for piece in kept) // count, 1)
     return [Piece(path, slice(rows.start, rows.stop, step), -(-n // step)) for path, rows, n in kept]
 
 
 def _each(function: Callable[[list[Piece]], Any], pieces: list[Piece], executor: Executor | None) -> Iterator:
     """`function` on runs of pieces, in order: on the executor, or else in processes if they would pay."""
-    before = np.cumsum([0] + [piece.count for piece in pieces]).tolist()
+    before = np.cumsum([0] + [piece.size for piece in pieces]).tolist()
     tasks = [[pieces[i] for i in run] for _, run in groupby(range(len(pieces)), lambda i: before[i] // TASK)]
     if executor is not None:
         return executor.map(share(executor, function), tasks)
