@@ -247,3 +247,13 @@ def test_the_fermi_catalogue_as_published(data):
     assert "Counterpart_Catalog" in model.scores_["guards"]["differing"]
     assert [one["rows"] for one in model.scores_["classes"].values()] == [1067, 658]
     assert np.mean(model.predict(catalog)["flags"] & Flag.OUTSIDE > 0) < 0.1
+
+
+def test_copies_of_a_row_do_not_score_each_other():
+    table = simple(100).assign(x=np.random.default_rng(1).normal(size=100))
+    assert quick(members="forest").fit(pd.concat([table] * 5)).scores_["auc"] < 0.7
+
+
+def test_coarse_rows_that_match_by_chance_are_not_copies():
+    table = simple().assign(x=np.arange(300) % 2, v=np.arange(300) % 3 // 2, w=np.arange(300) % 5 // 4)
+    assert quick().fit(table).scores_["auc"] > 0.99

@@ -1,7 +1,7 @@
 """From a user's labelled table to the arrays that a jury learns from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from skyjury.io.columns import name_key
 from skyjury.io.sample import sample_rows
 from skyjury.models.classifier_inputs import ClassifierInputs
 from skyjury.models.labelled import Labelled
+from skyjury.models.trained import group_copies
 
 FEWEST_UNLABELLED, MOST_UNLABELLED = 30, 50_000
 
@@ -76,6 +77,8 @@ def prepare(
     columns = choose_features(rows.table, features=features, exclude=[*exclude, *absent], missing=missing)
     columns.left_out |= dict.fromkeys(absent, "not in the catalogue to be classified")
     inputs = ClassifierInputs(rows.table, columns, colours=colours)
+    if rows.groups is None:  # a copy must not score its twin
+        rows = replace(rows, groups=group_copies(rows.table, columns.columns))
 
     X = inputs.transform(rows.table)
     catalog = None if apply_to is None else unlabelled_features(apply_to, inputs)

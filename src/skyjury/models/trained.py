@@ -24,28 +24,40 @@ class TrainedRows:
 
     def __init__(self, table: pa.Table, inputs: Sequence[str], tiebreakers: Sequence[str]) -> None:
         self.columns = [name for name in inputs if is_numeric(table[name].type)]
-        values = self._values(table)
+        values = _values(table, self.columns)
         prints = _fingerprint(values, len(table))
         self.prints = np.unique(prints)
-        # Two objects match by chance about rows / (the number of possible rows) of the time.
-        possible = sum(np.log(len(np.unique(column[:5000]))) for column in values)
-        distinctive = len(values) > 2 and possible > np.log(1e4 * len(table))
+        distinctive = len(values) > 2 and _log_possible_rows(values) > np.log(1e4 * len(table))
         self.ties = {
             name: np.unique(prints + _hash(table[name])) for name in ([] if distinctive else tiebreakers)
         }
 
     def contains(self, table: pa.Table) -> np.ndarray:
-        prints = _fingerprint(self._values(table), len(table))
+        prints = _fingerprint(_values(table, self.columns), len(table))
         found = _among(prints, self.prints)
         for name, tied in self.ties.items():
             if name in table.column_names and found.any():
                 found[found] = _among(prints[found] + _hash(table[name].filter(found)), tied)
         return found
 
-    def _values(self, table: pa.Table) -> list[np.ndarray]:
-        with np.errstate(over="ignore"):  # float32, so that a change of file format does not hide a row
-            arrays = [numbers(table, name).astype(np.float32) for name in self.columns]
-        return [column for array in arrays for column in np.atleast_2d(array.T)]
+
+def group_copies(table: pa.Table, inputs: Sequence[str]) -> np.ndarray | None:
+    """One code for rows with the same measurements; None if there are none, or they may match by chance."""
+    values = _values(table, [name for name in inputs if is_numeric(table[name].type)])
+    objects, codes = np.unique(_fingerprint(values, len(table)), return_inverse=True)
+    copied = len(objects) < len(table) and _log_possible_rows(values) > np.log(10 * len(objects))
+    return codes if copied else None
+
+
+def _values(table: pa.Table, names: Sequence[str]) -> list[np.ndarray]:
+    with np.errstate(over="ignore"):  # float32, so that a change of file format does not hide a row
+        arrays = [numbers(table, name).astype(np.float32) for name in names]
+    return [column for array in arrays for column in np.atleast_2d(array.T)]
+
+
+def _log_possible_rows(values: list[np.ndarray]) -> float:
+    """Two objects match by chance about rows / (the number of possible rows) of the time."""
+    return sum(np.log(len(np.unique(column[:5000]))) for column in values)
 
 
 def _fingerprint(columns: list[np.ndarray], rows: int) -> np.ndarray:
