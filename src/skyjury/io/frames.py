@@ -22,6 +22,8 @@ def to_arrow(source: Any) -> pa.Table | None:
         return source
     if _is(source, "pandas", "DataFrame"):
         return _from_pandas(source)
+    if _is(source, "pandas", "Series"):  # it offers an Arrow stream too, but not of a table
+        return None
     if _is(source, "astropy.table", "Table"):
         return _from_astropy(source)
     if isinstance(source, dict) or (isinstance(source, np.ndarray) and source.dtype.names):

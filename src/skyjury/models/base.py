@@ -24,7 +24,7 @@ from skyjury.io.arrow import concatenate, standardise
 from skyjury.io.catalog import Catalog, open_catalog
 from skyjury.io.columns import find_column, name_key
 from skyjury.io.frames import like
-from skyjury.io.labels import join_labels
+from skyjury.io.labels import Joined, join_labels
 from skyjury.io.writers import open_writer
 from skyjury.learning.blocks import part_of
 from skyjury.learning.parallel import blas_threads
@@ -324,9 +324,7 @@ class TableModel(ABC):
         if labels is not None:
             labels = open_catalog(labels)
             usual = self.target_ if fitted and _has(labels.schema.names, self.target_) else None
-            table, target, note = join_labels(
-                table, labels, id=id, target=target or usual, radius_arcsec=radius
-            )
+            table, target, note = self._join(table, labels, id, target or usual, radius)
             notes += [*labels.notes, note]
         elif fitted and not target and _has(table.column_names, self.target_):
             target = self.target_
@@ -341,6 +339,11 @@ class TableModel(ABC):
         if self.group and (not fitted or _has(table.column_names, self.group)):
             rows = rows.grouped_by(self.group)
         return rows
+
+    def _join(
+        self, table: pa.Table, labels: Catalog, id: str | None, target: str | None, radius: float
+    ) -> Joined:
+        return join_labels(table, labels, id=id, target=target, radius_arcsec=radius)
 
     def _not_features(self, rows: Labelled) -> list[str]:
         """The columns that have another role. Naming the target as a feature is refused."""

@@ -17,6 +17,7 @@ from skyjury.features.naming import find_redshift
 from skyjury.features.redshift import Observed, RedshiftFeatures
 from skyjury.flags import Flag
 from skyjury.io.catalog import Catalog
+from skyjury.io.labels import Joined
 from skyjury.io.sample import sample_rows
 from skyjury.learning.domain import TrainingDomain
 from skyjury.learning.likeness import copies
@@ -27,7 +28,7 @@ from skyjury.models.labelled import Labelled
 from skyjury.models.nz import RedshiftDistribution, redshift_distribution
 from skyjury.models.output import Answers, Column
 from skyjury.models.photoz_presets import fit_gap_network, new_stack
-from skyjury.models.photoz_rows import choose_inputs, with_redshifts
+from skyjury.models.photoz_rows import choose_inputs, with_redshifts, with_z_band
 from skyjury.report.document import Section
 from skyjury.storable import storable
 
@@ -117,6 +118,11 @@ class PhotoZ(TableModel):
 
     def _find_target(self, table: pa.Table, source: str) -> str:
         return find_redshift(table)
+
+    def _join(
+        self, table: pa.Table, labels: Catalog, id: str | None, target: str | None, radius: float
+    ) -> Joined:
+        return with_z_band(super()._join(table, labels, id, target, radius), table)
 
     def _fit(
         self, rows: Labelled, apply_to: Catalog | None, executor: Executor | None

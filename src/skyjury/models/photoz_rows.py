@@ -3,19 +3,37 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 
 from skyjury.errors import InputError
 from skyjury.features.columns import choose_features
 from skyjury.features.gaps import read_numbers, stated_markers
+from skyjury.features.naming import holds_redshifts, is_numeric
 from skyjury.features.photometry import NoBands, choose_photometry
 from skyjury.features.redshift import RedshiftInputs
-from skyjury.io.columns import find_column
+from skyjury.io.columns import find_column, name_key
+from skyjury.io.labels import Joined
 from skyjury.models.labelled import Labelled
 
 if TYPE_CHECKING:
     from skyjury.models.photoz import PhotoZ
 
 HIGHEST_REDSHIFT = 20
+
+
+def with_z_band(joined: Joined, table: pa.Table) -> Joined:
+    """Labels called `z` become `redshift` where they would take the place of `table`'s z band."""
+    z = next((name for name in table.column_names if name_key(name) == "z"), None)
+    if (
+        z is None
+        or name_key(joined.target) != "z"
+        or not is_numeric(table[z].type)
+        or holds_redshifts(table, z)
+    ):
+        return joined
+    kept = table.select([name for name in table.column_names if name_key(name) != "redshift"])
+    note = f"{joined.note} They are called redshift here, since {z} is a band."
+    return Joined(kept.append_column("redshift", joined.table[joined.target]), "redshift", note)
 
 
 def with_redshifts(model: "PhotoZ", rows: Labelled, *, training: bool) -> tuple[Labelled, np.ndarray]:

@@ -114,6 +114,10 @@ class _Study:
         telling = sum(bool(_is_unit(cell) or _is_gap(cell)) for cell in row)
         return len(set(filled)) < len(filled) - (len(filled) > 4) or telling > len(row) / 2
 
+    def _heads_row_numbers(self, row: list[str]) -> bool:
+        """Whether the only numbers are the row numbers that pandas and R write under an empty name."""
+        return self.numeric == [0] and not row[0] and all(row[1:])
+
     def header(self) -> Layout | None:
         return self._plain_header() or self._commented_header() or self._numeric_header()
 
@@ -121,7 +125,7 @@ class _Study:
         fitting = {
             i: row
             for i, row in self.above.items()
-            if self._fits(row) and (self._words(row) or not self.numeric)
+            if self._fits(row) and (self._words(row) or not self.numeric or self._heads_row_numbers(row))
         }
         if not fitting:
             return None
