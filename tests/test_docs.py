@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -42,8 +43,8 @@ def test_examples_run(page, demo, tmp_path, monkeypatch):
             continue
         for command in re.findall(r"^\$ (.*)", code.replace("\\\n", " "), re.MULTILINE):
             program, *arguments = shlex.split(command, comments=True)
-            assert program == "skyjury"
-            assert main(arguments) == 0, command
+            status = main(arguments) if program == "skyjury" else subprocess.call([program, *arguments])
+            assert status == 0, command
 
 
 def test_links_lead_somewhere():

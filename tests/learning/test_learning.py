@@ -66,7 +66,8 @@ def product(xp, matrix, x):
 
 
 @pytest.mark.parametrize("rows", [1, 4096, 5000])
-def test_compiled_blocks_agree_with_numpy(rows):
+def test_compiled_blocks_agree_with_numpy(rows, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)  # on all cores
     x, matrix = np.random.default_rng(0).random((rows, 3), "f4"), np.ones((3, 2), "f4")
     assert map_rows(product, matrix, x, compile_from=0)["product"] == pytest.approx(
         np.tanh(x @ matrix), abs=1e-6
