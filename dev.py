@@ -34,7 +34,7 @@ def install(requirement: str) -> None:
         print(f"Installing into {VENV}, which takes a few minutes the first time.", flush=True)
         if not any(VENV.glob("installed-*")):
             venv.create(VENV, with_pip=True)
-        run("pip", "install", "--quiet", "--disable-pip-version-check", "--editable", requirement)
+        run("pip", "install", "-qq", "--disable-pip-version-check", "--editable", requirement)
         done.touch()
 
 

@@ -45,6 +45,13 @@ def test_trained_rows_are_flagged_by_their_photometry_and_never_scored(model):
         model.evaluate(TRAIN)
 
 
+def test_trained_rows_are_known_after_rounding_and_a_surveys_own_flags_are_kept(model):
+    rounded = {name: TRAIN[name].to_numpy().round(2) for name in TRAIN.column_names if "mag" in name}
+    answers = model.predict(replaced(TRAIN, **rounded, flags=np.arange(len(TRAIN))), keep="flags")
+    assert (answers["flags"].to_numpy() & Flag.TRAINED_ON).all()
+    assert answers["input_flags"].to_pylist() == list(range(len(TRAIN)))
+
+
 magnitudes = st.one_of(st.floats(14, 30), st.sampled_from([99.0, -99.0, np.nan]))
 errors = st.one_of(st.floats(1e-6, 5), st.sampled_from([0.0, -1.0, 1e30, np.nan]))
 

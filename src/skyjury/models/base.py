@@ -125,7 +125,7 @@ class TableModel(ABC):
         self._checksum = None
         rows, sections = self._fit(rows, None if apply_to is None else open_catalog(apply_to), executor)
         self.target_, self.id_ = rows.target, rows.id
-        self.trained_ = TrainedRows(rows.table, self.inputs_, [rows.id or rows.target])
+        self.trained_ = TrainedRows(rows.table, self.inputs_, rows.id, rows.target)
         example = rows.table.select(self.inputs_).slice(0, 1).to_pydict()
         self.example_ = json.loads(json.dumps(example, default=str))
         self._report = Document(f"{self.title}: the fit", [Section("Rows", [*rows.account()]), *sections])
@@ -273,7 +273,7 @@ class TableModel(ABC):
         names = catalog.schema.names
         carried = [self._own_id(catalog.schema.empty_table()), *(listed(keep) or ())]
         output = Output([find_column(names, name, catalog.name) for name in carried if name], self.trained_)
-        optional = [name for name in [*self.trained_.ties, *self._optional_inputs()] if _has(names, name)]
+        optional = [name for name in [*self.trained_.labels, *self._optional_inputs()] if _has(names, name)]
         columns = list(dict.fromkeys([*self.inputs_, *output.carried, *optional]))
         batches = catalog.batches(columns, rows=self._batch_rows(options))
         first = next(batches)
@@ -312,7 +312,7 @@ class TableModel(ABC):
         if fitted:  # under the names that the model knows
             known = [
                 name
-                for name in [*self.trained_.ties, *self._optional_inputs()]
+                for name in [*self.trained_.labels, *self._optional_inputs()]
                 if _has(table.column_names, name)
             ]
             spelling = {

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from skyjury.errors import InputError
 from skyjury.flags import DESCRIPTION, Flag
 from skyjury.io.arrow import describe, from_numpy
 from skyjury.models.trained import TrainedRows
@@ -36,12 +35,12 @@ class Output:
         for bit, rows in (answers.flagged | {Flag.TRAINED_ON: self.trained.contains(batch)}).items():
             flags[rows] |= int(bit)
         table = batch.select(list(dict.fromkeys(self.carried)))
-        taken = {name.casefold() for name in table.column_names}
-        for name, column in (answers.columns | {"flags": Column(flags, DESCRIPTION)}).items():
-            if name.casefold() in taken:
-                raise InputError(
-                    f"The column {name!r} cannot be kept: the output has its own. Rename it first."
-                )
+        columns = answers.columns | {"flags": Column(flags, DESCRIPTION)}
+        taken = {name.casefold() for name in columns}  # many surveys have a `flags` of their own
+        table = table.rename_columns(
+            [f"input_{n}" if n.casefold() in taken else n for n in table.column_names]
+        )
+        for name, column in columns.items():
             values = from_numpy(column.values) if isinstance(column.values, np.ndarray) else column.values
             field = describe(name, values.type, column.unit, column.description)
             table = (
