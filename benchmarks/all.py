@@ -1,0 +1,9 @@
+"""Run every benchmark, one after another, and write the tables of docs/benchmarks/."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    for name in ("photoz", "classify", "search", "regress", "reading", "scale", "timings"):
+        subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)
