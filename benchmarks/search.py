@@ -60,13 +60,15 @@ def scores(task, draw, rows):
 
 @cache
 def plain_features(name):
-    """What a pulearn user would make: 30 principal components of spectra, or standardised columns."""
+    """What a pulearn user would make: 30 principal components, or the columns; standardised."""
     path = data_folder() / "search" / name
     if path.suffix == ".npz":
         flux = np.load(path)["flux"]
         flux = flux / np.nanmedian(np.abs(flux), axis=1, keepdims=True)
         flux = np.where(np.isnan(flux), np.nanmedian(flux, axis=0), flux)
-        return PCA(30, random_state=0).fit_transform(flux.clip(*np.percentile(flux, [0.1, 99.9])))
+        return PCA(30, whiten=True, random_state=0).fit_transform(
+            flux.clip(*np.percentile(flux, [0.1, 99.9]))
+        )
     table = pcsv.read_csv(path)
     names = [name for name in table.column_names if name not in ("pulsar", "Sp_Class", "RA", "Dec")]
     X = np.column_stack([table[name].to_numpy() for name in names])
@@ -189,7 +191,7 @@ def sweep():
         draws = [rng.choice(task["positives"], 5, replace=False).tolist() for _ in range(min(DRAWS, 2))]
         pairs += [(task, {"examples": examples, "excluded": []}) for examples in draws]
     default = BaggingTopPush()
-    settings = [(size, 50, lam) for size, lam in product([10, 30, 100], [0.01, 0.1, 1])]
+    settings = [(size, 50, lam) for size, lam in product([3, 10, 30, 100], [0.1, 1, 10])]
     settings += [(default.bag_size, bags, default.lam) for bags in (1, 10, 200)]
     found = np.mean(in_parallel(partial(_swept, settings), pairs), axis=0)
     lines = [

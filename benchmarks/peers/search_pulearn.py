@@ -17,10 +17,9 @@ for key in (key for key in problems if " " in key):
     X = problems[key.split()[0]]
     y = np.isin(np.arange(len(X)), problems[key]).astype(int)
     start = time.perf_counter()
-    model = BaggingPuClassifier(SVC(), n_estimators=int(sys.argv[2]), max_samples=30, random_state=0).fit(
-        X, y
-    )
-    scores[key] = np.nan_to_num(model.oob_decision_function_[:, 1])
+    machine = SVC(class_weight="balanced")
+    model = BaggingPuClassifier(machine, int(sys.argv[2]), max_samples=30, oob_score=False, random_state=0)
+    scores[key] = model.fit(X, y).decision_function(X)
     seconds[key] = time.perf_counter() - start
 np.savez(sys.argv[3], **scores)
 print(json.dumps({"seconds": seconds, "version": version("pulearn")}))

@@ -50,7 +50,7 @@ class Jury(Ranker):
         *,
         cv: int = 5,
         shortlist: int = 4000,
-        smoothing: float = 0.3,
+        smoothing: float = 0.5,
         sharpness: float = 0.15,
         random_state: Any = 0,
     ) -> None:

@@ -16,10 +16,10 @@ MEMBERS: dict[str, Callable[[], Ranker]] = {
     "smoothed-kernel": SmoothedKernelRanker,
     "kernel": KernelRanker,
     "kernel-toppush": KernelTopPush,
-    "matched-filter": MatchedFilter,
     "trees": BaggedTrees,
     "diffusion": partial(ManifoldRanking, focus=0.5),
     "angular-diffusion": partial(ManifoldRanking, focus=0.5, angular=True),
+    "matched-filter": MatchedFilter,
     "toppush": partial(TopPush, tol=1e-3),
     "bagging-toppush": BaggingTopPush,
     "one-class-svm": OneClassSvm,
@@ -28,7 +28,7 @@ MEMBERS: dict[str, Callable[[], Ranker]] = {
     "label-propagation": LabelPropagation,
     "manifold-ranking": ManifoldRanking,
 }
-DEFAULT = list(MEMBERS)[:7]
+DEFAULT = ["smoothed-kernel", "kernel", "kernel-toppush", "trees", "diffusion", "angular-diffusion"]
 _LONGER = {
     "smoothed-kernel": {"bag_size": 2000},
     "kernel": {"bag_size": 2000},

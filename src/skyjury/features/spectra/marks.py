@@ -78,6 +78,6 @@ def shared_marks(examples: np.ndarray, pool: np.ndarray) -> list[Mark]:
 
 
 def mark_features(marks: list[Mark], peaks: np.ndarray) -> np.ndarray:
-    """Shape (spectra, marks): 0 without the mark, and rising to 1 with it. Together their length is under 1."""
+    """Shape (spectra, marks): 0 without the mark, rising with it; a row is never longer than 1."""
     heights = np.array([mark.heights(peaks) for mark in marks], np.float32).reshape(len(marks), len(peaks)).T
     return np.tanh((heights - 2).clip(0) / 3) / max(len(marks), 1) ** 0.5

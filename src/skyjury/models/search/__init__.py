@@ -40,8 +40,8 @@ class Search:
     Parameters
     ----------
     id, features
-        Column names, inferred by default. For spectra the features are "shape", "lines", "marks", "indices", or
-        indices by name.
+        Column names, inferred by default. For spectra the features are "shape", "lines", "marks",
+        "indices", or indices by name.
     group
         A column whose equal values mark one object, which then takes one place; or "position".
     weight
@@ -145,22 +145,17 @@ class Search:
         chosen = select(opened, wanted, unwanted, where=where, group=self.group, weight=self.weight)
 
         jury = self._jury().fit(*_matrix(opened, chosen), groups=chosen.objects[chosen.copies])
-        # Noise can mimic anything, so a spectrum far noisier than the examples must be that much more alike.
-        limit = min(CLEAR, chosen.clarity.min() / 2)
-        doubt = (
-            np.log(limit / opened.clarity[chosen.pool].clip(0.1, limit)) if limit > 0.1 else 0.0 * chosen.pool
-        )
-        scores = jury.scores_[-len(chosen.pool) :] + np.log(len(chosen.pool)) - 3 * doubt
-        self._ranking = Ranking(
-            opened, wanted, unwanted, make_list(opened, chosen, scores, doubt > 0, keep, top)
-        )
+        doubt = _doubt(opened.clarity[chosen.pool], chosen.clarity.min())
+        scores = jury.scores_[-len(chosen.pool) :] + np.log(len(chosen.pool)) - doubt
+        table = make_list(opened, chosen, scores, doubt > 0, keep, top)
+        self._ranking = Ranking(opened, wanted, unwanted, table)
 
         once = np.unique(chosen.copies, return_index=True)[1][: len(jury.left_out_ranks_)]
         self.left_out_ranks_, self.skipped_ = jury.left_out_ranks_[once], opened.skipped
         self.weights_ = dict(zip(jury.names_, jury.weights_.tolist(), strict=True))
         sections = search_sections(jury, once, len(chosen.pool), chosen.notes)
         self.summary_ = Document(f"Search of {opened.name}", [opened.section(), *sections])
-        return self._ranking.table
+        return table
 
     def review(self, candidates: int = 100) -> Review:
         """A page on which to judge the top of the last list. Its `save(path)` writes one HTML file."""
@@ -219,9 +214,16 @@ class Search:
         return Jury(named, random_state=self.seed, **options | alone)
 
 
+def _doubt(clarity: np.ndarray, noisiest_example: float) -> np.ndarray:
+    """What to take off each score. Noise can mimic anything, so a noisy spectrum must be more alike."""
+    limit = max(min(CLEAR, float(noisiest_example) / 2), 0.1)
+    return 3 * np.log(limit / clarity.astype(np.float64).clip(0.1, limit))
+
+
 def _matrix(archive: Archive, chosen: Selection) -> tuple[np.ndarray, np.ndarray]:
     """X and y for the jury: the examples, the rejected objects, then the pool."""
-    scale = archive.scaling(archive.values[thin(chosen.pool)], chosen.examples)
+    distinct = chosen.copies[np.unique(chosen.objects[chosen.copies], return_index=True)[1]]
+    scale = archive.scaling(archive.values[thin(chosen.pool)], chosen.examples[distinct])
     known = scale(np.vstack([chosen.examples[chosen.copies], chosen.rejected]))
     X = np.empty((len(known) + len(chosen.pool), known.shape[1]), np.float32)
     X[: len(known)] = known
