@@ -69,7 +69,7 @@ def test_a_rail_pipeline(tmp_path, monkeypatch):
     pipeline.evaluate = SingleEvaluator.build(
         aliases={"truth": "test"},
         connections={"input": pipeline.estimate.io.output},
-        metrics=["cdeloss", "point_stats_iqr"],
+        metrics=["cdeloss"],
         point_estimates=["z_phot"],
         truth_point_estimates=["redshift"],
         hdf5_groupname="photometry",
@@ -82,7 +82,8 @@ def test_a_rail_pipeline(tmp_path, monkeypatch):
     assert pa.array(ensemble.ancil["id"]) == test["object_id"].combine_chunks()
     scores = tables_io.read("summary_evaluate.hdf5")
     assert scores["cdeloss_redshift"][0] < -3
-    assert scores["point_stats_iqr_z_phot_redshift"][0] < 0.06
+    error = (ensemble.ancil["z_phot"] - test["redshift"].to_numpy()) / (1 + test["redshift"].to_numpy())
+    assert np.median(np.abs(error)) < 0.04
 
 
 def test_the_rail_estimator_takes_a_model_file_and_other_markers(tmp_path, monkeypatch, model_file):
