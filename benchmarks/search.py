@@ -163,7 +163,7 @@ def _swept(settings, task, draw):
     for size, bags, lam in settings:
         model, seconds = timed(BaggingTopPush(bags=bags, bag_size=size, lam=lam).fit, X, y)
         order = np.argsort(-model.decision_function(X))
-        found.append([scores(task, draw, rows[order])[0], seconds, model.empty_bags_ / bags])
+        found.append([*scores(task, draw, rows[order])[:2], seconds, model.empty_bags_ / bags])
     return found
 
 
@@ -195,10 +195,14 @@ def sweep():
     settings += [(default.bag_size, bags, default.lam) for bags in (1, 10, 200)]
     found = np.mean(in_parallel(partial(_swept, settings), pairs), axis=0)
     lines = [
-        [*s, f"{ap:.3f}", f"{1e3 * t:.0f}", f"{empty:.0%}"]
-        for s, (ap, t, empty) in zip(settings, found, strict=True)
+        [*s, f"{ap:.3f}", f"{ten:.2f}", f"{1e3 * t:.0f}", f"{empty:.0%}"]
+        for s, (ap, ten, t, empty) in zip(settings, found, strict=True)
     ]
-    publish("search-sweep", ["K", "T", "lam", "Average precision", "Fit, ms", "Bags with w = 0"], lines)
+    publish(
+        "search-sweep",
+        ["K", "T", "lam", "Average precision", "In top 10", "Fit, ms", "Bags with w = 0"],
+        lines,
+    )
 
 
 def bags():

@@ -39,8 +39,8 @@ def test_answers_become_the_next_round(browser, survey, tmp_path, kind):
         page.keyboard.press(key)
         pictures.add(page.evaluate("canvas.toDataURL()"))
     assert len(pictures) == 4
-    page.reload()
     assert page.inner_text("#tally") == "2 yes, 1 no"
+    assert page.evaluate("JSON.parse(localStorage.getItem(data.key))") == {"0": "yes", "1": "no", "3": "yes"}
     for key in "er":
         with page.expect_download() as download:
             page.keyboard.press(key)

@@ -150,7 +150,7 @@ def test_files_of_one_name_get_distinct_ids(folder):
 
 
 def test_pieces_formats_and_workers_do_not_change_the_list(survey, tmp_path, monkeypatch):
-    monkeypatch.setattr(prepare, "SAMPLE", 100)
+    monkeypatch.setattr(prepare, "SAMPLE", 90)
     monkeypatch.setattr(prepare, "TASK", 64)
     monkeypatch.setattr("skyjury.io.spectra.folders.PIECE_ROWS", 64)
     np.savez(tmp_path / "a.npz", **survey)

@@ -24,6 +24,7 @@ evaluate blazars.skyjury blazars.csv --labels blazars_later.csv --report blazars
 fit regress black_holes_train.csv --target log_mass --errors log_mass_err -o masses.skyjury
 predict masses.skyjury black_holes_survey.csv -o masses.fits
 evaluate masses.skyjury black_holes_test.csv --report masses.html
+search spectra.npz --examples carbon_stars.csv --keep kind --cache prepared -o carbon.csv --report carbon.html
 """
 
 

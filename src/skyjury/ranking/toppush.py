@@ -138,7 +138,7 @@ class BaggingTopPush(Ranker):
         self,
         *,
         bags: int = 200,
-        bag_size: int = 10,
+        bag_size: int = 30,
         lam: float = 1.0,
         tol: float = 1e-3,
         max_iter: int = 1000,

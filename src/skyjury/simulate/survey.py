@@ -6,6 +6,7 @@ from skyjury.io.writers import write_table
 from skyjury.simulate.galaxies import galaxies
 from skyjury.simulate.relations import black_holes
 from skyjury.simulate.sources import blazars, stars_and_galaxies
+from skyjury.simulate.spectra import write_spectra
 
 
 def write_survey(folder: Path) -> None:
@@ -26,3 +27,4 @@ def write_survey(folder: Path) -> None:
     }
     for name, table in tables.items():
         write_table(folder / name, table, overwrite=True, provenance={"origin": "simulated by skyjury demo"})
+    write_spectra(folder)

@@ -14,6 +14,7 @@ from skyjury.io.columns import find_column
 from skyjury.io.frames import like
 from skyjury.io.spectra.folders import find_spectra
 from skyjury.io.where import Where
+from skyjury.learning.parallel import blas_threads
 from skyjury.learning.scaling import thin
 from skyjury.models.base import listed
 from skyjury.models.search.archive import Archive
@@ -144,7 +145,8 @@ class Search:
         unwanted = find_objects(opened, as_sources(reject), "--reject")
         chosen = select(opened, wanted, unwanted, where=where, group=self.group, weight=self.weight)
 
-        jury = self._jury().fit(*_matrix(opened, chosen), groups=chosen.objects[chosen.copies])
+        with blas_threads(1):  # the matrices are small, and the jury has threads of its own
+            jury = self._jury().fit(*_matrix(opened, chosen), groups=chosen.objects[chosen.copies])
         doubt = _doubt(opened.clarity[chosen.pool], chosen.clarity.min())
         scores = jury.scores_[-len(chosen.pool) :] + np.log(len(chosen.pool)) - doubt
         table = make_list(opened, chosen, scores, doubt > 0, keep, top)

@@ -1,7 +1,7 @@
 """Turning files of spectra into features: the slow step, done once and in parallel."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -18,11 +18,12 @@ from skyjury.features.spectra.indices import Windows
 from skyjury.io.arrow import concatenate, from_numpy, standardise
 from skyjury.io.spectra import Spectra, read_spectra, stem
 from skyjury.io.spectra.folders import Piece, SpectrumFiles
-from skyjury.learning.parallel import cores
+from skyjury.learning.parallel import cores, run_all
+from skyjury.learning.scaling import thin
 from skyjury.run.cluster import share
 
-SAMPLE = 2500
-"""Spectra from which the components are learnt. An archive of up to twice as many is used whole."""
+SAMPLE = 4000
+"""Spectra from which the components are learnt. Up to five times as many are held, and so read only once."""
 TASK = 500
 """Spectra in a task, unless one piece has more."""
 BLOCK = 128
@@ -60,11 +61,12 @@ def prepare(
 ) -> Prepared:
     pieces = list(files.pieces())
     grid = choose_grid(first_look(pieces), rest_frame, limits)
-    whole = sum(piece.size for piece in pieces) <= 2 * SAMPLE
+    whole = sum(piece.size for piece in pieces) <= 5 * SAMPLE
     sample = list(_each(partial(load, grid), pieces if whole else _thinned(pieces, SAMPLE), executor))
-    features = fit_spectrum_features(grid, join([b for loaded in sample for b in loaded.binned]), indices)
+    binned = join([part for loaded in sample for part in loaded.binned])
+    features = fit_spectrum_features(grid, Binned(*(thin(part, SAMPLE + TASK) for part in binned)), indices)
     if whole:
-        results: Iterator = (measure(features, loaded) for loaded in sample)
+        results: Iterable = run_all([partial(measure, features, loaded) for loaded in sample])
     else:
         results = _each(partial(_load_and_measure, features), pieces, executor)
     tables: list[pa.Table] = []
