@@ -103,7 +103,6 @@ def rail():
             found.setdefault(member, []).append(score(name, own["density"]) | speed)
         ours, theirs = found["ours"][-1], found["flexzboost"][-1]
         ours |= {"faster": theirs["fit"] / ours["fit"], "rate_ratio": ours["rate"] / theirs["rate"]}
-        print(name, {key: results[-1] for key, results in found.items()}, file=sys.stderr, flush=True)
 
     peers, labels = (
         f"RAIL {times['version']}",

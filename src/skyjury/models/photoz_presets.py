@@ -20,7 +20,7 @@ GAP_ROWS = 100_000
 # For each preset: its members, their settings, and the stack's.
 PRESETS: dict[str, tuple[list[str], dict[str, Any], dict[str, Any]]] = {
     "default": (NETWORKS, {}, {}),
-    "best": ([*NETWORKS, "gpz", "flexcode-xgboost"], {"networks": 6, "width": 80}, {}),
+    "best": ([*NETWORKS, "gpz", "flexcode-xgboost"], {"networks": 6}, {}),
     # Of 300 parts, 150 fit the members and 20 tune them; 100 fit the combiner and 20 tune it; 10 test.
     "paper": (
         [*FLEXCODES, "gpz"],
