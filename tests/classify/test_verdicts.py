@@ -33,7 +33,7 @@ def test_scores_match_scikit_learn_on_repeated_rows(seed, classes):
     assert metrics.auc(y, p, weight) == pytest.approx(area)
     assert metrics.log_loss(y, p, weight) == pytest.approx(reference.log_loss(truth, q))
     assert (metrics.confusion(y, p, weight) == reference.confusion_matrix(truth, q.argmax(axis=1))).all()
-    purity, recall, *_ = reference.precision_recall_fscore_support(truth, q.argmax(axis=1))
+    purity, recall, *_ = reference.precision_recall_fscore_support(truth, q.argmax(axis=1), average=None)
     assert metrics.completeness(y, p.argmax(axis=1), weight, 1).value == pytest.approx(recall[1])
     assert metrics.contamination(y, p.argmax(axis=1), weight, 1).value == pytest.approx(1 - purity[1])
 

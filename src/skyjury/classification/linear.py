@@ -18,7 +18,8 @@ class LinearClassifier(ArrayClassifier):
         from sklearn.linear_model import LogisticRegression
 
         self.inputs_ = RobustInputs().fit(X)
-        fitted = LogisticRegression(C=self.C, max_iter=2000).fit(self.inputs_.transform(X), y, weight)
+        # C scales the weights: scikit-learn's own name for the penalty differs between its versions.
+        fitted = LogisticRegression(max_iter=2000).fit(self.inputs_.transform(X), y, self.C * weight)
         # With two classes scikit-learn leaves out the first one's scores, which are zero.
         lacking = len(self.classes_) - len(fitted.coef_)
         self.coef_ = np.pad(fitted.coef_, ((lacking, 0), (0, 0))).astype(np.float64)

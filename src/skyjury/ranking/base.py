@@ -21,7 +21,7 @@ class Ranker(BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(self, X, y, dtype=[np.float64, np.float32], y_numeric=True)
-        y = np.sign(y).astype(np.int8)
+        y = np.sign(y.astype(float)).astype(np.int8)
         if not (y == EXAMPLE).any():
             raise ValueError("y marks no example (a value above 0): it has only one class.")
         self._fit(X, y)
