@@ -4,6 +4,7 @@ Sections: rail (needs python3.12 on the PATH the first time), trust, selection, 
 """
 
 import sys
+import warnings
 
 import numpy as np
 import pyarrow as pa
@@ -142,6 +143,7 @@ def replaced(table, columns):
 
 
 def trust():
+    warnings.filterwarnings("ignore", ".*lie outside the training data")  # on purpose, below
     results = []
     for name in Z_MAX:
         model, (train, test) = default_model(name), map(pq.read_table, files(name))
