@@ -27,9 +27,7 @@ def demo(tmp_path_factory):
 
 
 def test_the_demo_writes_a_report_for_every_job_and_keeps_what_is_there(demo):
-    assert {"photoz.html", "sources.html", "masses.html", "carbon.html"} <= {
-        p.name for p in demo.iterdir()
-    }
+    assert {"photoz.html", "sources.html", "masses.html", "carbon.html"} <= {p.name for p in demo.iterdir()}
     assert main(["demo", "-o", str(demo)]) == 2
 
 

@@ -60,7 +60,7 @@ PRESETS = {
     "paper-vote": Preset(
         {
             "svm": {"inputs": "standard"},
-            "forest": {"leaf": 1.0, "bins": 256},
+            "forest": {"leaf": 1.0, "bins": 2048},  # fine enough to tell an imputed mean from its neighbours
             "mlp": {
                 "hidden": (100, 100),
                 "networks": 1,
