@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from skyjury.models.classifier import Classifier
     from skyjury.models.loading import load
     from skyjury.models.photoz import PhotoZ
-    from skyjury.models.regressor import Regressor
+    from skyjury.models.regress import Regressor
     from skyjury.models.search import Search
 
 __version__ = "0.1.0"
@@ -19,7 +19,7 @@ __all__ = ["Classifier", "InputError", "PhotoZ", "Regressor", "Search", "load"]
 _HOMES = {
     "Classifier": "classifier",
     "PhotoZ": "photoz",
-    "Regressor": "regressor",
+    "Regressor": "regress",
     "Search": "search",
     "load": "loading",
 }

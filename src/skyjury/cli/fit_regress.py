@@ -17,6 +17,6 @@ def regress(
     noise
         learnt (from the features; the default), constant, or relative (to the value).
     """
-    from skyjury.models.regressor import Regressor
+    from skyjury.models.regress import Regressor
 
     run_fit(Regressor, train, options, errors=errors, noise=noise)

@@ -9,7 +9,7 @@ from typing import Any
 from skyjury.errors import InputError
 from skyjury.models import archive
 
-MODULES = {"photoz": "photoz", "classify": "classifier", "regress": "regressor"}
+MODULES = {"photoz": "photoz", "classify": "classifier", "regress": "regress"}
 
 
 def load(path: str | PathLike[str]) -> Any:

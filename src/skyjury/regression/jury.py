@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from inspect import signature
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from skyjury.learning.folds import assign_folds, fit_rows, take
 from skyjury.learning.parallel import run_all
@@ -85,12 +83,6 @@ class RegressionJury:
 
     def predict(self, X: np.ndarray, errors: np.ndarray | None = None) -> Prediction:
         return Prediction.mixture(self.opinions(X, errors), self.weights_)
-
-
-def gives_std(member: Any) -> bool:
-    """Whether an estimator, or the last step of a pipeline, can return an error bar."""
-    last = member[-1] if isinstance(member, Pipeline) else member
-    return hasattr(last, "predict") and "return_std" in signature(last.predict).parameters
 
 
 def fit_and_validate(

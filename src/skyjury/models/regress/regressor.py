@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sklearn.base import clone
 
 from skyjury.errors import InputError
 from skyjury.features.columns import choose_features
@@ -18,16 +17,16 @@ from skyjury.learning.likeness import copies
 from skyjury.models.base import TableModel
 from skyjury.models.labelled import Labelled
 from skyjury.models.output import Answers, Column
-from skyjury.models.regressor_columns import (
+from skyjury.models.regress.columns import (
     Target,
     error_columns,
     find_target,
     spread_categories,
     spread_names,
 )
-from skyjury.regression import IREVR, REVR, RVR, PublishedIREVR, PublishedREVR, PublishedRVR
 from skyjury.regression.base import NOISES, BayesianRegressor
-from skyjury.regression.jury import FEWEST_OBJECTS, RegressionJury, Rows, fit_and_validate, gives_std
+from skyjury.regression.jury import FEWEST_OBJECTS, RegressionJury, Rows, fit_and_validate
+from skyjury.regression.members import new_members
 from skyjury.regression.metrics import scores
 from skyjury.regression.prediction import Prediction
 from skyjury.report import regress as report
@@ -35,16 +34,6 @@ from skyjury.report.columns import column_section
 from skyjury.report.document import Section
 from skyjury.storable import storable
 
-GUARDED = {"revr": REVR(), "rvr": RVR(), "irevr": IREVR(), "revr-no-logs": REVR(logs=False)}
-MEMBERS: dict[str, dict[str, BayesianRegressor]] = {
-    "default": GUARDED,
-    "best": {name: clone(member).set_params(max_centres=2500) for name, member in GUARDED.items()},
-    "paper": {
-        "revr": PublishedREVR(logs=True),
-        "rvr": PublishedRVR(logs=True),
-        "irevr": PublishedIREVR(logs=True),
-    },
-}
 APPLIED_ROWS = 20_000
 DESCRIPTIONS = {
     "prediction": "The predicted {}",
@@ -78,19 +67,8 @@ class Regressor(TableModel):
         self._chosen_members()
 
     def _chosen_members(self) -> dict[str, Any]:
-        known = MEMBERS[self.preset]
-        options = {"random_state": self.seed} | ({"noise": self.noise} if self.noise else {})
-        chosen: dict[str, Any] = {}
-        for member in self.members or (["revr"] if self.preset == "default" else known):
-            if not isinstance(member, str):
-                if not gives_std(member):
-                    raise InputError(f"{member!r} cannot be a member: its `predict` must take `return_std`.")
-                chosen[f"{type(member).__name__} {len(chosen) + 1}"] = member
-            elif member.lower() in known:
-                chosen[member.lower()] = clone(known[member.lower()]).set_params(**options)
-            else:
-                raise InputError(f"regress has no member {member!r}. Choose from {', '.join(known)}.")
-        return chosen
+        noise = {"noise": self.noise} if self.noise else {}
+        return new_members(self.members, self.preset, random_state=self.seed, **noise)
 
     def _find_target(self, table: pa.Table, source: str) -> str:
         return find_target(table, source, [self.errors, self.weight, self.group, *(self.features or ())])
@@ -195,7 +173,8 @@ class Regressor(TableModel):
         self, apply_to: Catalog, arrays: Rows, answer: Prediction, executor: Executor | None
     ) -> Section:
         """The held-out scores, weighted so that the labelled rows look like the catalogue."""
-        from skyjury.learning.shift import effective_rows, estimate_shift
+        from skyjury.learning.averages import effective_rows
+        from skyjury.learning.shift import estimate_shift
 
         sample = sample_rows(apply_to, self.inputs_, APPLIED_ROWS, self.seed)
         self._check(sample, apply_to.name)

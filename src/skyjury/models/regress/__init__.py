@@ -1,0 +1,5 @@
+"""The regression job on tables."""
+
+from skyjury.models.regress.regressor import Regressor
+
+__all__ = ["Regressor"]
