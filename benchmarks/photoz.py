@@ -18,7 +18,7 @@ from skyjury.density.metrics import RowScores, point_scores
 from skyjury.flags import Flag
 from skyjury.io.catalog import open_catalog
 from skyjury.io.columns import vectors
-from skyjury.models.photoz import LEVELS
+from skyjury.models.photoz.columns import LEVELS
 from skyjury.simulate.galaxies import galaxies
 
 Z_MAX = {"dc2": 3, "boss": 1, "des": 2, "qso": 5.5}

@@ -9,7 +9,7 @@ from PIL import Image
 
 import skyjury
 from skyjury.density.metrics import RowScores
-from skyjury.report import photoz_plots as plots
+from skyjury.report.photoz import plots
 from skyjury.report.page import STYLE
 
 model = skyjury.load(sys.argv[1])

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from skyjury.density import grid as g
-from skyjury.density.metrics import RowScores, mean_and_error, pit_ks, point_scores
+from skyjury.density.metrics import RowScores, pit_ks, point_scores
+from skyjury.learning.averages import mean_and_error
 
 GRID = g.make_grid(3, 601)
 

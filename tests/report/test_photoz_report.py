@@ -9,12 +9,13 @@ from scipy.stats import norm
 
 from skyjury.density.metrics import RowScores
 from skyjury.density.scored import Scored
+from skyjury.report.bars import importance_section
 from skyjury.report.document import Document
-from skyjury.report.photoz import accuracy_sections, importance_section
-from skyjury.report.photoz_checks import concerns
-from skyjury.report.photoz_paper import PaperResults, paper_sections
-from skyjury.report.photoz_plots import plot_coverage, plot_trends
-from skyjury.report.photoz_scores import member_section
+from skyjury.report.photoz.checks import concerns
+from skyjury.report.photoz.paper import PaperResults, paper_sections
+from skyjury.report.photoz.plots import plot_coverage, plot_trends
+from skyjury.report.photoz.scores import member_section
+from skyjury.report.photoz.sections import accuracy_sections
 
 GRID = np.linspace(0, 2, 301, dtype=np.float32)
 
@@ -81,7 +82,7 @@ def whole_report(scored):
     sections = [
         *accuracy_sections(scored, scored.scores()),
         member_section(scored, dict.fromkeys(scored.member_losses, 0.5)),
-        importance_section(["$x_1$", "g - r"], lambda: np.array([0.1, 2.0])),
+        importance_section(lambda: {"$x_1$": 0.1, "g - r": 2.0}, 2, "rise", "Shuffled."),
         *paper_sections(paper, scored),
     ]
     return Document("Report", sections)

@@ -40,7 +40,7 @@ def photoz(
     combiner
         auto; weighted (constant weights); gated (weights vary with the features); or mean.
     """
-    from skyjury.models.photoz import PhotoZ
+    from skyjury.models.photoz.model import PhotoZ
 
     photometry = {"bands": bands, "kind": kind, "deredden": deredden, "extra": extra}
     run_fit(

@@ -39,7 +39,6 @@ def nz(
     from skyjury.io.catalog import open_catalog
     from skyjury.io.writers import check_format
     from skyjury.models.loading import load
-    from skyjury.models.nz import redshift_distribution
 
     try:
         wanted = [float(edge) for edge in bins.split(",")] if "," in bins else int(bins)
@@ -50,10 +49,9 @@ def nz(
     shared.check_outputs([output, report], [model, *inputs], overwrite)
     check_format(output)
     fitted, catalog = load(model), open_catalog(inputs, where=where)
+    shared.check_job(fitted, "photoz", "Redshift distributions")
     with progress_bar("Summing", catalog.rows) as advance:
-        result = redshift_distribution(
-            fitted, catalog, bins=wanted, weight=weight, clean=clean, progress=advance
-        )
+        result = fitted.nz(catalog, bins=wanted, weight=weight, clean=clean, progress=advance)
     result.write(output, overwrite=overwrite, command=command_line())
     if report:
         result.save(report, overwrite=overwrite)

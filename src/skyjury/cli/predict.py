@@ -57,7 +57,7 @@ def predict(
     from skyjury.io.catalog import open_catalog
     from skyjury.models.loading import load
     from skyjury.run.cluster import open_cluster
-    from skyjury.run.parts import is_folder
+    from skyjury.run.folder import is_folder
 
     if not is_folder(output):
         if format:

@@ -1,6 +1,5 @@
 """Results go to standard output; progress and notes go to standard error."""
 
-import json
 import shlex
 import sys
 from collections.abc import Callable, Iterator
@@ -9,6 +8,8 @@ from typing import Any
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from skyjury.io.strict_json import strict_json
 
 
 def _console(*, stderr: bool) -> Console:
@@ -22,8 +23,7 @@ def show(document: Any) -> None:
 
 
 def show_json(content: dict[str, Any]) -> None:
-    """Strict JSON, in which NaN is null."""
-    print(json.dumps(json.loads(json.dumps(content), parse_constant=lambda _: None), indent=2))
+    print(strict_json(content))
 
 
 def note(text: str) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.polynomial import Legendre, Polynomial
 
-from skyjury.density.metrics import mean_and_error
+from skyjury.learning.averages import mean_and_error
 from skyjury.storable import storable
 
 ORDER = 6

@@ -8,11 +8,12 @@ import numpy as np
 from skyjury.density.blend import Blend
 from skyjury.density.calibration import Calibration
 from skyjury.density.held_out import HeldOut, point_names
-from skyjury.density.metrics import mean_and_error
 from skyjury.density.points import COMBINERS, PointStack, best_estimate
 from skyjury.density.scored import Scored
 from skyjury.density.weights import Weights
+from skyjury.learning.averages import mean_and_error
 
+KINDS = ("auto", "weighted", "gated", "mean")
 FEWEST_FOR_A_GATE = 200
 
 
@@ -123,6 +124,4 @@ def _weights(held: HeldOut, kind: str) -> Weights:
         return Weights.gated(held.B, held.b, held.weight, held.X)
     if kind == "weighted":
         return Weights.constant(held.B, held.b, held.weight)
-    if kind == "mean":
-        return Weights(np.ones(held.b.shape[1]))
-    raise ValueError(f"There is no combiner {kind!r}. Choose from auto, weighted, gated and mean.")
+    return Weights(np.ones(held.b.shape[1]))

@@ -11,6 +11,7 @@ from skyjury.density.base import DensityEstimator
 from skyjury.density.grid import normalise
 from skyjury.density.metrics import cde_loss
 from skyjury.density.regressors import REGRESSORS
+from skyjury.errors import check_choice
 from skyjury.learning.folds import assign_folds, draw_seed, fit_rows
 from skyjury.learning.scaling import thin
 from skyjury.storable import storable
@@ -92,8 +93,7 @@ class FlexCode(DensityEstimator):
 
     def _terms(self, z: np.ndarray, count: int) -> np.ndarray:
         """(len(z), count): the basis after its constant, orthonormal over the grid taken as 0 to 1."""
-        if self.basis not in ("cosine", "fourier"):
-            raise ValueError(f"The basis must be 'cosine' or 'fourier', not {self.basis!r}.")
+        check_choice("basis", self.basis, ("cosine", "fourier"))
         j, place = np.arange(1, count + 1), (z[:, None] - self.grid_[0]) / (self.grid_[-1] - self.grid_[0])
         angle = (
             np.pi * j * place if self.basis == "cosine" else np.pi * (2 * ((j + 1) // 2) * place - j % 2 / 2)

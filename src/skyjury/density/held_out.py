@@ -9,7 +9,8 @@ import numpy as np
 from skyjury.density.blend import Blend
 from skyjury.density.gpz import GPz
 from skyjury.density.grid import cdf_at, cumulate, density_at, summarise, trapezoid
-from skyjury.density.scored import chunks
+from skyjury.density.scored import CHUNK
+from skyjury.learning.blocks import chunks
 from skyjury.learning.folds import take
 from skyjury.learning.parallel import run_all
 
@@ -59,7 +60,7 @@ class HeldOut:
         tasks = [
             lambda members=members, at=at[chunk]: compact(members, at)
             for members, at in zip(fits, own, strict=True)
-            for chunk in chunks(len(at))
+            for chunk in chunks(len(at), CHUNK)
         ]
         return cls(
             *rows, *(np.concatenate(part, dtype=np.float64) for part in zip(*run_all(tasks), strict=True))

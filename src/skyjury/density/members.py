@@ -11,7 +11,7 @@ from skyjury.density.base import DensityEstimator
 from skyjury.density.flexcode import FlexCode
 from skyjury.density.gpz import GPz
 from skyjury.density.network import MixtureNetwork
-from skyjury.errors import InputError
+from skyjury.errors import check_choice
 from skyjury.learning.folds import fit_rows
 
 MEMBERS: dict[str, Callable[..., DensityEstimator]] = {
@@ -35,8 +35,7 @@ def new_member(member: Any, **settings: Any) -> tuple[str, DensityEstimator]:
     """
     if isinstance(member, str):
         name = member.strip().lower().replace("_", "-")
-        if name not in MEMBERS:
-            raise InputError(f"There is no member {member!r}. Choose from {', '.join(MEMBERS)}.")
+        check_choice("photoz member", name, MEMBERS)
         made = MEMBERS[name]()
         return name, made.set_params(
             **{key: settings[key] for key in settings.keys() & made.get_params().keys()}

@@ -5,27 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from skyjury.density.grid import cdf_at, cumulate, density_at, integrate
+from skyjury.learning.averages import mean_and_error, quantile
 
 OUTLIER = 0.15
 PIT_OUTLIER = 1e-4
 LEAST_DENSITY = 1e-8  # keeps the log score finite for a truth beyond the grid
-
-
-def mean_and_error(
-    values: np.ndarray, weight: np.ndarray | None = None, groups: np.ndarray | None = None
-) -> tuple[float, float]:
-    """A weighted mean and its standard error. Rows of one group count as one draw."""
-    share = np.full(len(values), 1 / len(values)) if weight is None else weight / weight.sum()
-    mean = share @ values
-    parts = share * (values - mean)
-    if groups is not None:
-        parts = np.bincount(np.unique(groups, return_inverse=True)[1], parts)
-    return float(mean), float(np.sqrt(parts @ parts * len(parts) / max(len(parts) - 1, 1)))
-
-
-def quantile(values: np.ndarray, levels: float | list[float], weight: np.ndarray | None = None) -> np.ndarray:
-    """A quantile in which a weight of 2 counts exactly as a repeated row."""
-    return np.quantile(values, levels, weights=weight, method="inverted_cdf")
 
 
 def scaled_error(z_phot: np.ndarray, z: np.ndarray) -> np.ndarray:

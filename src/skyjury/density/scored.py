@@ -7,7 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from skyjury.density.blend import Blend
-from skyjury.density.metrics import RowScores, cde_losses, mean_and_error, point_scores, quantile
+from skyjury.density.metrics import RowScores, cde_losses, point_scores
+from skyjury.learning.averages import mean_and_error, quantile
+from skyjury.learning.blocks import chunks
 from skyjury.learning.folds import take
 
 CHUNK = 8192  # rows whose densities are in memory together
@@ -51,7 +53,7 @@ class Scored:
             np.empty((len(z[::every]), len(parts[0][1].grid)), np.float32),
         )
         for rows, blend, z_phot in parts:
-            for chunk in chunks(len(rows)):
+            for chunk in chunks(len(rows), CHUNK):
                 at = rows[chunk]
                 found = blend.answer(X[at], z_phot if isinstance(z_phot, str) else z_phot[chunk], pdf=True)
                 density = found.pop("pdf")
@@ -119,17 +121,13 @@ class Scored:
         )
 
 
-def chunks(rows: int) -> list[slice]:
-    return [slice(start, start + CHUNK) for start in range(0, rows, CHUNK)]
-
-
 def member_losses(
     members: Mapping[str, Any], grid: np.ndarray, X: np.ndarray, z: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Each row's CDE loss under each member alone."""
     return {
         name: np.concatenate(
-            [cde_losses(Blend([member], grid).densities(X[at]), grid, z[at]) for at in chunks(len(z))]
+            [cde_losses(Blend([member], grid).densities(X[at]), grid, z[at]) for at in chunks(len(z), CHUNK)]
         )
         for name, member in members.items()
     }

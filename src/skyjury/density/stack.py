@@ -12,15 +12,16 @@ from sklearn.base import clone
 
 from skyjury.density.base import GRID_POINTS, DensityEstimator
 from skyjury.density.blend import Blend
-from skyjury.density.combining import Combining, Validation
+from skyjury.density.combining import KINDS, Combining, Validation
 from skyjury.density.grid import make_grid
 from skyjury.density.held_out import HeldOut, member_points, point_names
 from skyjury.density.members import new_member
 from skyjury.density.metrics import cde_loss
+from skyjury.errors import check_choice
+from skyjury.learning.averages import effective_rows
 from skyjury.learning.folds import accepted, assign_folds, cross_fit, draw_seed, fit_rows, take
 from skyjury.learning.parallel import run_all
 from skyjury.learning.scaling import thin
-from skyjury.learning.shift import effective_rows
 from skyjury.storable import storable
 
 ENOUGH_HELD_OUT = 1000  # effective rows; with fewer, more folds are fitted
@@ -71,12 +72,8 @@ class DensityStack(DensityEstimator):
         grid_points: int | None = None,
         random_state: Any = 0,
     ) -> None:
-        self.estimators, self.combiner, self.z_phot, self.points_only = (
-            estimators,
-            combiner,
-            z_phot,
-            points_only,
-        )
+        self.estimators, self.combiner = estimators, combiner
+        self.z_phot, self.points_only = z_phot, points_only
         self.calibrate, self.calibrate_along, self.shares = calibrate, calibrate_along, shares
         self.z_max, self.grid_points, self.random_state = z_max, grid_points, random_state
 
@@ -96,6 +93,7 @@ class DensityStack(DensityEstimator):
         X, z, weight, groups, score_weight, noise = self._prepare(
             X, y, sample_weight, groups, score_weight, noise
         )
+        check_choice("combiner", self.combiner, KINDS)
         seed = draw_seed(self.random_state)
         extras = {"sample_weight": weight, "groups": groups, "score_weight": score_weight, "noise": noise}
         scoring = weight if score_weight is None else score_weight

@@ -30,6 +30,11 @@ def part_of(rows: int) -> Iterator[None]:
         _JOB_ROWS.reset(token)
 
 
+def chunks(rows: int, size: int) -> list[slice]:
+    """Slices of at most `size` that cover the rows."""
+    return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
 def map_rows(
     function: Callable[..., Any], parameters: Any, *arrays: np.ndarray, compile_from: float = COMPILE_FROM
 ) -> Any:
@@ -45,8 +50,7 @@ def map_rows(
         size, call = BLOCK, partial(function, np, parameters)
     else:
         size, call = BLOCK * BLOCKS_PER_CALL, _compile(function, parameters, arrays)
-    starts = range(0, max(rows, 1), size)
-    parts = run_all([partial(call, *[array[start : start + size] for array in arrays]) for start in starts])
+    parts = run_all([partial(call, *[array[at] for array in arrays]) for at in chunks(max(rows, 1), size)])
     if isinstance(parts[0], dict):
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return np.concatenate(parts)

@@ -22,11 +22,6 @@ class Shift:
     unreachable: float  # the share of the catalogue that even the largest allowed weight cannot stand for
 
 
-def effective_rows(weight: np.ndarray) -> float:
-    """How many equally weighted rows would give the same precision: (sum w)^2 / sum w^2."""
-    return float(weight.sum() ** 2 / (weight**2).sum())
-
-
 def estimate_shift(
     labelled: np.ndarray,
     catalog: np.ndarray,

@@ -8,19 +8,23 @@ import json
 import math
 import zipfile
 from collections.abc import Callable
+from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from skyjury import __version__
 from skyjury.errors import InputError
 from skyjury.io.atomic import atomic_path
+from skyjury.io.strict_json import strict_json
 from skyjury.learning.trees import booster_from_json, booster_to_json
 from skyjury.storable import STORABLE
 
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 2 << 30
+LIBRARIES = ("numpy", "scipy", "scikit-learn", "jax", "xgboost")
 MANIFEST, STATE, CHECKSUMS = "manifest.json", "state.json", "checksums.json"
 
 
@@ -28,7 +32,9 @@ def pack(model: object, manifest: dict[str, Any]) -> dict[str, bytes]:
     """The files of the zip, by name."""
     files: dict[str, bytes] = {}
     files[STATE] = json.dumps(_encode(model, files)).encode()
-    files[MANIFEST] = json.dumps({"format_version": FORMAT_VERSION} | manifest, indent=1).encode()
+    versions = {"skyjury": __version__} | {name: version(name) for name in LIBRARIES}
+    manifest = {"format_version": FORMAT_VERSION, **manifest, "versions": versions}
+    files[MANIFEST] = strict_json(manifest).encode()
     files[CHECKSUMS] = json.dumps({name: _digest(data) for name, data in files.items()}, indent=1).encode()
     return files
 
@@ -53,10 +59,9 @@ def read(path: Path) -> dict[str, bytes]:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise InputError(f"{path} unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GB.")
         files = {entry.filename: archive.open(entry).read(entry.file_size) for entry in archive.infolist()}
-    version = json.loads(files[MANIFEST])["format_version"]
-    if version > FORMAT_VERSION:
+    if (found := json.loads(files[MANIFEST])["format_version"]) > FORMAT_VERSION:
         raise InputError(
-            f"{path} has model format {version}, and this skyjury reads up to {FORMAT_VERSION}. "
+            f"{path} has model format {found}, and this skyjury reads up to {FORMAT_VERSION}. "
             "Upgrade to a newer skyjury to open it."
         )
     if json.loads(files[CHECKSUMS]) != {

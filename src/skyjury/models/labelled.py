@@ -1,5 +1,6 @@
 """Labelled rows on their way into `fit` or `evaluate`, with an account of those dropped."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from skyjury.errors import InputError
 from skyjury.io.columns import find_column, numbers
 from skyjury.learning.folds import take
+from skyjury.models.trained import group_copies
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ class Labelled:
         weight, groups = take(self.weight, kept), take(self.groups, kept)
         return replace(self, table=self.table.filter(kept), weight=weight, groups=groups, dropped=dropped)
 
-    def weighted_by(self, column: str) -> Self:
+    def weighted_by(self, column: str | None) -> Self:
+        if not column:
+            return self
         weight = numbers(self.table, find_column(self.table.column_names, column, self.name))
         bad = np.flatnonzero((weight < 0) | np.isinf(weight))
         if len(bad):
@@ -48,16 +52,19 @@ class Labelled:
             )
         return replace(self, weight=weight).drop(~(weight > 0), "have a weight of zero, or none")
 
-    def grouped_by(self, column: str) -> Self:
+    def grouped_by(self, column: str | None) -> Self:
+        """A row without a value is a group of its own."""
+        if not column:
+            return self
         values = self.table[find_column(self.table.column_names, column, self.name)]
         if pa.types.is_floating(values.type):
             values = pc.if_else(pc.is_nan(values), None, values)
-        codes = (
-            pc.dictionary_encode(values.combine_chunks()).indices.cast(pa.int64()).fill_null(-1).to_numpy()
-        )
-        return replace(
-            self, groups=np.where(codes < 0, -1 - np.arange(len(self)), codes)
-        )  # no group: its own
+        codes = values.combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
+        return replace(self, groups=np.where(codes < 0, -1 - np.arange(len(self)), codes))
+
+    def with_copies_grouped(self, inputs: Sequence[str]) -> Self:
+        """Without given groups, rows with the same measurements are one: no copy may score its twin."""
+        return self if self.groups is not None else replace(self, groups=group_copies(self.table, inputs))
 
     def account(self) -> list[str]:
         """Sentences on the rows used and dropped."""

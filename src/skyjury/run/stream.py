@@ -12,6 +12,9 @@ import pyarrow as pa
 from skyjury.flags import MEANINGS, Flag
 from skyjury.learning.parallel import cores
 
+Progress = Callable[[int], object]
+"""Is told how many more rows are done."""
+
 
 @dataclass
 class Tally:
@@ -58,7 +61,7 @@ def stream(
     batches: Iterable[pa.Table],
     answer: Callable[[pa.Table], pa.Table],
     write: Callable[[pa.Table], object],
-    progress: Callable[[int], object] | None = None,
+    progress: Progress | None = None,
 ) -> Tally:
     """Write the answers to each batch, in order. At most three batches are in memory at once."""
     tally, remaining = Tally(), iter(batches)

@@ -1,4 +1,4 @@
-"""Photometric redshifts on tables."""
+"""The photo-z model."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -10,45 +10,33 @@ import numpy as np
 import pyarrow as pa
 
 from skyjury.density.blend import Blend
+from skyjury.density.combining import KINDS
 from skyjury.density.points import ESTIMATES
 from skyjury.density.scored import Scored, member_losses
-from skyjury.errors import InputError
+from skyjury.errors import InputError, check_choice
 from skyjury.features.naming import find_redshift
 from skyjury.features.redshift import Observed, RedshiftFeatures
 from skyjury.flags import Flag
 from skyjury.io.catalog import Catalog
 from skyjury.io.labels import Joined
-from skyjury.io.sample import sample_rows
 from skyjury.learning.domain import TrainingDomain
-from skyjury.learning.likeness import copies
-from skyjury.learning.shift import estimate_shift
-from skyjury.models import photoz_report as reports
-from skyjury.models.base import TableModel, listed
+from skyjury.learning.shift import Shift, estimate_shift
+from skyjury.models.base import TableModel
 from skyjury.models.labelled import Labelled
-from skyjury.models.nz import RedshiftDistribution, redshift_distribution
-from skyjury.models.output import Answers, Column
-from skyjury.models.photoz_presets import fit_gap_network, new_stack
-from skyjury.models.photoz_rows import choose_inputs, with_redshifts, with_z_band
+from skyjury.models.options import listed
+from skyjury.models.output import Answers
+from skyjury.models.photoz import reports
+from skyjury.models.photoz.columns import LEVELS, described, in_words
+from skyjury.models.photoz.nz import RedshiftDistribution, redshift_distribution
+from skyjury.models.photoz.presets import fit_gap_network, new_stack
+from skyjury.models.photoz.rows import choose_inputs, with_redshifts, with_z_band
 from skyjury.report.document import Section
 from skyjury.storable import storable
 
 MAX_GRID_POINTS = 5001
 FEWEST_OBJECTS = 10
 APPLY_TO_ROWS = 100_000
-COLUMNS = {
-    "z_phot": "The redshift to use: {}",
-    "z_mean": "Mean of the redshift density",
-    "z_median": "Median of the redshift density",
-    "z_mode": "Mode of the redshift density",
-    "z_std": "Standard deviation of the redshift density",
-    "z_q025": "2.5% quantile",
-    "z_q16": "16% quantile",
-    "z_q84": "84% quantile",
-    "z_q975": "97.5% quantile",
-    "odds": "Probability within 0.06 (1 + z_phot) of z_phot",
-}
-# The compact form: quantiles that crowd toward the tails, where a density changes fastest with the level.
-LEVELS = np.round(np.sin(np.linspace(0, np.pi / 2, 41)) ** 2, 6)
+Z_PHOTS = ["auto", "stack", *(name.removeprefix("z_") for name in ESTIMATES)]
 
 
 @storable
@@ -93,13 +81,8 @@ class PhotoZ(TableModel):
         self.bands, self.kind, self.deredden, self.extra = listed(bands), kind, deredden, listed(extra)
         self.z_max, self.grid_points, self.combiner = z_max, grid_points, combiner
         self.z_phot = z_phot and z_phot.removeprefix("z_")
-        points = ["auto", "stack", *(name.removeprefix("z_") for name in ESTIMATES)]
-        for option, value, known in (
-            ("z-phot", self.z_phot, points),
-            ("combiner", combiner, ["auto", "weighted", "gated", "mean"]),
-        ):
-            if value and value not in known:
-                raise InputError(f"--{option} cannot be {value!r}. Choose from {', '.join(known)}.")
+        check_choice("--z-phot", self.z_phot or "auto", Z_PHOTS)
+        check_choice("combiner", combiner or "auto", KINDS)
         if z_max is not None and not 0 < z_max < np.inf:
             raise InputError(f"--z-max must be a positive number, not {z_max:g}.")
         if grid_points is not None and not 11 <= grid_points <= MAX_GRID_POINTS:
@@ -113,7 +96,8 @@ class PhotoZ(TableModel):
         return np.linspace(0, float(f"{self.stack_.grid_[-1]:.6g}"), len(self.stack_.grid_))
 
     def nz(self, catalog: Any, **options: Any) -> RedshiftDistribution:
-        """n(z) per bin of `z_phot`. `models.nz.redshift_distribution` lists the options."""
+        """n(z) per bin of `z_phot`. `models.photoz.nz.redshift_distribution` lists the options."""
+        self._check_fitted()
         return redshift_distribution(self, catalog, **options)
 
     def _find_target(self, table: pa.Table, source: str) -> str:
@@ -131,35 +115,30 @@ class PhotoZ(TableModel):
         self.reader_ = choose_inputs(self, rows, self._not_features(rows))
         self.inputs_ = self.reader_.columns
         rows, z, observed = self._measured(rows, z)
-        # Without groups, rows with the same measurements are one object: a copy must not score its twin.
-        groups: np.ndarray | None = rows.groups
-        if groups is None:
-            groups = copies(np.hstack([observed.magnitude, observed.extra]))[1]
-        if (objects := len(np.unique(groups))) < FEWEST_OBJECTS:
+        groups = (rows := rows.with_copies_grouped(self.inputs_)).groups
+        if (objects := len(rows) if groups is None else len(np.unique(groups))) < FEWEST_OBJECTS:
             raise InputError(
                 f"{rows.name} has {objects} usable objects, and a fit needs at least {FEWEST_OBJECTS}."
             )
-        groups = None if objects == len(z) else groups
         self.features_ = RedshiftFeatures(self.reader_, observed, z, published=self.preset == "paper")
-        X, shift = self.features_.matrix(observed), None
+        X = self.features_.matrix(observed)
         self.domain_ = TrainingDomain().fit(self.features_.domain(X, observed))
-        if apply_to is not None:
-            sample = sample_rows(apply_to, self.inputs_, APPLY_TO_ROWS, self.seed)
-            self._check(sample, apply_to.name)
-            theirs = self.reader_.observe(sample)
-            if (~theirs.blank).sum() < FEWEST_OBJECTS:
-                raise InputError(f"{apply_to.name} has too few rows with photometry to serve as --apply-to.")
-            catalog = self.features_.matrix(theirs.take(~theirs.blank))
-            shift = estimate_shift(
-                X, catalog, sample_weight=rows.weight, groups=groups, seed=self.seed, executor=executor
-            )
-
+        shift = None if apply_to is None else self._shift(X, rows, apply_to, executor)
         noise, directions = self.features_.noise(observed, X.shape[1])
         self.stack_ = new_stack(self, z, directions)
         self.stack_.fit(X, z, rows.weight, groups, shift and shift.weight, noise, executor)
         self.gap_network_ = fit_gap_network(self, observed, z, rows.weight, groups)
         self.scores_, sections = reports.on_fit(self, rows, observed, shift)
         return rows, sections
+
+    def _shift(self, X: np.ndarray, rows: Labelled, apply_to: Catalog, executor: Executor | None) -> Shift:
+        theirs = self.reader_.observe(self._sample(apply_to, APPLY_TO_ROWS))
+        if (~theirs.blank).sum() < FEWEST_OBJECTS:
+            raise InputError(f"{apply_to.name} has too few rows with photometry to serve as --apply-to.")
+        catalog = self.features_.matrix(theirs.take(~theirs.blank))
+        return estimate_shift(
+            X, catalog, sample_weight=rows.weight, groups=rows.groups, seed=self.seed, executor=executor
+        )
 
     def _answer(self, table: pa.Table, pdf: bool = False, compact: bool = False) -> Answers:
         observed = self.reader_.observe(table)
@@ -172,13 +151,7 @@ class PhotoZ(TableModel):
                     found[name] = values
                 else:
                     found.setdefault(name, np.empty((len(X), *values.shape[1:]), np.float32))[rows] = values
-        columns = {name: Column(found[name], about.format(self._estimate)) for name, about in COLUMNS.items()}
-        if pdf:
-            about = f"Redshift density at {len(self.grid_)} even steps from 0 to {self.grid_[-1]:g}"
-            columns["pdf"] = Column(found["pdf"], about)
-        if compact:
-            about = f"Redshifts at the levels sin^2(pi k / {2 * (len(LEVELS) - 1)}), for k from 0"
-            columns["quantiles"] = Column(_with_ends(found["quantiles"], self.stack_.grid_), about)
+        columns = described(found, self.grid_, self.stack_.z_phot_)
         for column in columns.values():
             column.values[blank] = np.nan
         outside = self.domain_.outside(self.features_.domain(X, observed)) & ~blank
@@ -216,22 +189,8 @@ class PhotoZ(TableModel):
         if self.reader_.photometry:
             self.reader_.photometry.check(table, source)
 
-    @property
-    def _estimate(self) -> str:
-        """What `z_phot` is, in words."""
-        name = self.stack_.z_phot_
-        if name in ("mean stack", "median stack"):
-            return f"the {name.split()[0]} of all the members' estimates"
-        return (
-            "the mean of the density's main peak"
-            if name == "z_peak"
-            else name
-            if name in ESTIMATES
-            else f"the {name}"
-        )
-
     def provenance(self, command: str = "") -> dict[str, str]:
-        return super().provenance(command) | {"z_phot": self._estimate}
+        return super().provenance(command) | {"z_phot": in_words(self.stack_.z_phot_)}
 
     def _open_output(
         self, out: Path, overwrite: bool, provenance: dict[str, str], options: dict[str, Any]
@@ -242,15 +201,8 @@ class PhotoZ(TableModel):
 
         compact = bool(options.get("compact"))
         axis = {"levels": LEVELS} if compact else {"grid": self.grid_}
-        return open_qp_writer(out, overwrite=overwrite, provenance=provenance, **axis), options | {
-            "pdf": not compact
-        }
+        writer = open_qp_writer(out, overwrite=overwrite, provenance=provenance, **axis)
+        return writer, options | {"pdf": not compact}
 
     def _batch_rows(self, options: dict[str, Any]) -> int:
         return self.batch_rows // 2 if options.get("pdf") else self.batch_rows
-
-
-def _with_ends(inner: np.ndarray, grid: np.ndarray) -> np.ndarray:
-    """Levels 0 and 1 too. At the grid's ends, they would smear the outermost 0.15% over all of it."""
-    first, last = 3 * inner[:, :1] - 2 * inner[:, 1:2], 3 * inner[:, -1:] - 2 * inner[:, -2:-1]
-    return np.hstack([np.maximum(first, grid[0]), inner, np.minimum(last, grid[-1])])

@@ -1,15 +1,14 @@
 """n(z) per bin of z_phot, summed over a catalogue that need not fit in memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from skyjury import __version__
 from skyjury.density.nz import Tomography, fine_edges
 from skyjury.errors import InputError
 from skyjury.flags import Flag
@@ -17,6 +16,10 @@ from skyjury.io.catalog import open_catalog
 from skyjury.io.columns import numbers, vectors
 from skyjury.io.writers import write_table
 from skyjury.report.document import Block, Document, Plot, Section, Tabulation
+from skyjury.run.stream import Progress
+
+if TYPE_CHECKING:
+    from skyjury.models.photoz.model import PhotoZ
 
 MAX_BINS = 500
 
@@ -61,14 +64,14 @@ class RedshiftDistribution(Document):
 
 
 def redshift_distribution(
-    model: Any,
+    model: "PhotoZ",
     catalog: Any,
     *,
     bins: int | Sequence[float] = 5,
     weight: str | None = None,
     where: str | None = None,
     clean: bool = False,
-    progress: Callable[[int], object] | None = None,
+    progress: Progress | None = None,
 ) -> RedshiftDistribution:
     """Sum a `PhotoZ` model's densities over a catalogue, in one pass.
 
@@ -76,10 +79,7 @@ def redshift_distribution(
     weight: a column of weights, such as those of a shear catalogue.
     clean: leave out the rows that lack a value or lie outside the training data.
     """
-    if model.job != "photoz":
-        raise InputError(f"n(z) needs a photoz model, and this is a {model.job} model.")
     catalog = open_catalog(catalog, where=where)
-    model._check_fitted()
     count = bins if isinstance(bins, int | np.integer) else len(bins) - 1
     edges = fine_edges(model.grid_) if isinstance(bins, int | np.integer) else np.asarray(bins, float)
     if not (1 <= count <= MAX_BINS and (np.diff(edges) > 0).all()):
@@ -97,7 +97,7 @@ def redshift_distribution(
         weights = np.where(answers["flags"].to_numpy() & unwanted, 0, weights)
         sums.add(answers["z_phot"].to_numpy(), vectors(answers["pdf"], np.float32), weights)
 
-    tally = model._stream(catalog, add, [weight] if weight else [], progress, {"pdf": True})
+    tally = model.stream(catalog, add, keep=[weight] if weight else [], progress=progress, pdf=True)
     if not sums.objects.any():
         raise InputError(
             f"None of the {tally.rows:,} rows of {catalog.name} has an answer and a weight in a bin."
@@ -107,9 +107,8 @@ def redshift_distribution(
     if sums.objects.sum() < tally.rows:
         summed += f"; the others have {'a flag' if clean else 'no answer'}, no weight, or a z_phot in no bin"
     notes = [*catalog.notes, f"{summed}.", *tally.notes(), *filter(None, [tally.alarm()])]
-    provenance = {"version": f"skyjury {__version__}", "model": model.checksum()}
     section = Section(f"n(z) of {catalog.name}", [*notes, *_blocks(sums)])
-    return RedshiftDistribution("Redshift distributions", [section], sums, provenance)
+    return RedshiftDistribution("Redshift distributions", [section], sums, model.provenance())
 
 
 def _summary(bins: Tomography) -> dict[str, np.ndarray]:
@@ -125,7 +124,7 @@ def _summary(bins: Tomography) -> dict[str, np.ndarray]:
 
 
 def _blocks(bins: Tomography) -> list[Block]:
-    from skyjury.report.photoz_plots import plot_nz
+    from skyjury.report.photoz.plots import plot_nz
 
     rows = [
         [f"nz_{k}", f"{low:g} to {high:g}", f"{count:,}", f"{effective:,.0f}", f"{mean:.4f}", f"{std:.4f}"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,17 +11,20 @@ from skyjury.density.blend import Blend
 from skyjury.density.metrics import cde_loss
 from skyjury.density.scored import Scored
 from skyjury.features.redshift import Observed
+from skyjury.learning.averages import effective_rows
 from skyjury.learning.scaling import thin
-from skyjury.learning.shift import Shift, effective_rows
+from skyjury.learning.shift import Shift
 from skyjury.models.labelled import Labelled
+from skyjury.models.photoz.columns import in_words
+from skyjury.report.bars import importance_section
 from skyjury.report.columns import column_section, some
 from skyjury.report.document import Block, Section, Tabulation
-from skyjury.report.photoz import accuracy_sections, importance_section
-from skyjury.report.photoz_paper import PaperResults, paper_sections
-from skyjury.report.photoz_scores import member_section, score_table, selection_section
+from skyjury.report.photoz.paper import PaperResults, paper_sections
+from skyjury.report.photoz.scores import member_section, score_table, selection_section
+from skyjury.report.photoz.sections import accuracy_sections
 
 if TYPE_CHECKING:
-    from skyjury.models.photoz import PhotoZ
+    from skyjury.models.photoz.model import PhotoZ
 
 _SPELLINGS = {
     "mean stack": "mean of all",
@@ -102,7 +106,8 @@ def _sections(
     blind: Blind,
 ) -> list[Section]:
     blend, grid = model.stack_.blend_, model.grid_
-    about = f"z_phot is {model._estimate}. The grid has {len(grid)} points from 0 to {grid[-1]:g}."
+    about = f"z_phot is {in_words(model.stack_.z_phot_)}."
+    about += f" The grid has {len(grid)} points from 0 to {grid[-1]:g}."
     about += " The members' weights vary with the features." * bool(blend.weights and blend.weights.scaler)
     about += " The densities are recalibrated." * bool(blend.calibration)
     checks, *plots = accuracy_sections(scored, scores)
@@ -111,11 +116,18 @@ def _sections(
         checks,
         member_section(scored, model.stack_.weights_),
         *plots,
-        importance_section(_inputs(model), lambda: _importance(model, scored, observed, blind)),
+        importance_section(
+            partial(_importances, model, scored, observed, blind),
+            len(_inputs(model)),
+            "rise in CDE loss",
+            "How much worse the densities become when one input is taken from another object; a band is "
+            "swapped as a colour, or as overall brightness. Inputs that repeat each other can each look "
+            "unimportant.",
+        ),
     ]
 
 
-def _importance(model: "PhotoZ", scored: Scored, observed: Observed, blind: Blind) -> np.ndarray:
+def _importances(model: "PhotoZ", scored: Scored, observed: Observed, blind: Blind) -> dict[str, float]:
     """The rise in CDE loss when one band or other feature is taken from another row.
 
     A band is swapped as its colour against the reference band, and the reference band as the brightness of
@@ -137,7 +149,8 @@ def _importance(model: "PhotoZ", scored: Scored, observed: Observed, blind: Blin
         X = model.features_.matrix(own._replace(magnitude=magnitude, extra=extra))
         return cde_loss(blend.densities(X), blend.grid, scored.z[rows], scored.weight[rows])
 
-    return np.array([loss(slot) for slot in range(bands + own.extra.shape[1])]) - loss(-1)
+    before = loss(-1)
+    return {name: loss(slot) - before for slot, name in enumerate(_inputs(model))}
 
 
 def _columns(model: "PhotoZ", rows: Labelled) -> Section:

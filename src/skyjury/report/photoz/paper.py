@@ -8,8 +8,8 @@ import numpy as np
 
 from skyjury.density.scored import Scored
 from skyjury.report.document import Block, Plot, Section, Tabulation
-from skyjury.report.photoz import sample_densities
-from skyjury.report.photoz_plots import plot_against_truth
+from skyjury.report.photoz.plots import plot_against_truth
+from skyjury.report.photoz.sections import sample_densities
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,17 +1,16 @@
 """The report on photometric redshifts, for `fit` and `evaluate` alike."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from skyjury.density.metrics import OUTLIER, point_scores, quantile, scaled_error
+from skyjury.density.metrics import OUTLIER, point_scores, scaled_error
 from skyjury.density.scored import Scored
 from skyjury.features.filters import wavelength
-from skyjury.report import photoz_plots as plots
+from skyjury.learning.averages import quantile
 from skyjury.report.document import Block, Caution, Plot, Section, Tabulation
-from skyjury.report.photoz_checks import concerns, quartiles
+from skyjury.report.photoz import plots
+from skyjury.report.photoz.checks import concerns, quartiles
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -157,19 +156,3 @@ def sample_densities(scored: Scored, rows: int) -> Plot:
 
     caption = "Objects drawn at random. The orange line is the true redshift, and the dotted one z_phot."
     return Plot(draw, caption, (9.0, 0.4 + 1.7 * rows))
-
-
-def importance_section(names: Sequence[str], compute: Callable[[], np.ndarray], most: int = 20) -> Section:
-    """`compute` gives the rise in CDE loss when each input is shuffled. It runs only if a page is drawn."""
-    compute = cache(compute)
-
-    def draw(figure: "Figure") -> None:
-        order = np.argsort(-compute())[:most]
-        plots.plot_bars(figure.subplots(), [names[i] for i in order], compute()[order], "rise in CDE loss")
-
-    caption = (
-        "How much worse the densities become when one input is taken from another object; a band is swapped "
-        "as a colour, or as overall brightness. Inputs that repeat each other can each look unimportant."
-    )
-    size = (7.0, 0.9 + 0.24 * min(len(names), most))
-    return Section("Feature importance", [Plot(draw, caption, size)], brief=False)

@@ -16,7 +16,7 @@ from skyjury.io.labels import Joined
 from skyjury.models.labelled import Labelled
 
 if TYPE_CHECKING:
-    from skyjury.models.photoz import PhotoZ
+    from skyjury.models.photoz.model import PhotoZ
 
 HIGHEST_REDSHIFT = 20
 

@@ -11,7 +11,7 @@ from skyjury.features.redshift import Observed
 from skyjury.learning.folds import take
 
 if TYPE_CHECKING:
-    from skyjury.models.photoz import PhotoZ
+    from skyjury.models.photoz.model import PhotoZ
 
 NETWORKS = ["mdn", "mdn-sharp", "mdn-smooth"]
 FLEXCODES = ["flexcode-xgboost", "flexcode-forest", "flexcode-lasso", "flexcode-knn"]

@@ -1,83 +1,30 @@
-"""One task for each input file: into a folder of parts that a later run can complete, or into one file."""
+"""An output folder with one part for each input file, which a later run can complete."""
 
-import copy
 import json
 import re
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Executor, as_completed
+from collections.abc import Mapping
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
-
-import pyarrow as pa
 
 from skyjury.errors import InputError
 from skyjury.flags import Flag
 from skyjury.io.atomic import atomic_path
 from skyjury.io.catalog import Catalog
 from skyjury.io.files import MANIFEST, UNFINISHED, TableFile
-from skyjury.io.formats.parquet import ParquetReader
 from skyjury.io.writers import check_format
-from skyjury.run.cluster import share
-from skyjury.run.stream import Tally
+from skyjury.run.stream import Progress, Tally
+from skyjury.run.tasks import STAGING, Work, run_parts
 
-# Answers one catalogue into one file. It must pickle.
-Work = Callable[[Catalog, Path], Tally]
-Progress = Callable[[int], object]
-
-_STAGING = ".skyjury-"
 _PART = re.compile(r"part-\d+\.\w+")
 
 
 def is_folder(out: str | Path) -> bool:
     """Whether an output is a folder of parts: it is one already, ends in a slash, or has no suffix."""
     return str(out).endswith(("/", "\\")) or Path(out).is_dir() or not Path(out).suffix
-
-
-def _run(
-    work: Work, jobs: Mapping[int, tuple[Catalog, Path]], executor: Executor | None
-) -> Iterator[tuple[int, Tally]]:
-    """Each job's key and result, as they finish."""
-    if executor is None:
-        for key, (part, path) in jobs.items():
-            yield key, work(copy.deepcopy(part), path)  # as a worker would get it, so that no reader is kept
-        return
-    shared = share(executor, work)
-    futures = {executor.submit(shared, *job): key for key, job in jobs.items()}
-    try:
-        for future in as_completed(futures):
-            yield futures[future], future.result()
-    finally:
-        for future in futures:
-            future.cancel()
-
-
-def gather(
-    catalog: Catalog,
-    work: Work,
-    write: Callable[[pa.Table], object],
-    beside: Path,
-    executor: Executor,
-    progress: Progress | None = None,
-) -> Tally:
-    """Have workers answer into Parquet files in the folder `beside`, and `write` those rows in order."""
-    total = Tally()
-    with tempfile.TemporaryDirectory(
-        prefix=_STAGING, dir=beside.absolute(), ignore_cleanup_errors=True
-    ) as staging:
-        jobs = {i: (part, Path(staging, f"{i}.parquet")) for i, part in enumerate(catalog.parts())}
-        for _, tally in _run(work, jobs, executor):
-            total.merge(tally)
-            if progress:
-                progress(tally.rows)
-        for _, path in jobs.values():
-            reader = ParquetReader(path)
-            for piece in reader.pieces(reader.schema.names) if reader.rows else [reader.schema.empty_table()]:
-                write(piece.replace_schema_metadata())
-            path.unlink()
-    return total
 
 
 def fill_folder(
@@ -116,9 +63,9 @@ def fill_folder(
     _clear(folder, keep=done)
     for entry in done.values():
         count(entry)
-    staging, names = Path(tempfile.mkdtemp(prefix=_STAGING, dir=folder.absolute())), list(inputs)
+    staging, names = Path(tempfile.mkdtemp(prefix=STAGING, dir=folder.absolute())), list(inputs)
     jobs = {i: (parts[i], staging / name) for i, name in enumerate(names) if name not in done}
-    for i, tally in _run(work, jobs, executor) if jobs else ():
+    for i, tally in run_parts(work, jobs, executor) if jobs else ():
         name = names[i]
         done[name] = {
             "name": name,
@@ -194,7 +141,7 @@ def _is_whole(folder: Path, entry: dict[str, Any]) -> bool:
 def _clear(folder: Path, keep: Mapping[str, Any]) -> None:
     """Remove what earlier runs left behind."""
     for path in folder.iterdir():
-        if path.name.startswith(_STAGING):
+        if path.name.startswith(STAGING):
             shutil.rmtree(path, ignore_errors=True)
         elif _PART.fullmatch(path.name) and path.name not in keep:
             path.unlink()

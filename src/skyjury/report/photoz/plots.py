@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from skyjury.density.metrics import OUTLIER, point_scores, quantile, scaled_error
-from skyjury.learning.shift import effective_rows
+from skyjury.density.metrics import OUTLIER, point_scores, scaled_error
+from skyjury.learning.averages import effective_rows, quantile
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-BLUE, ORANGE, GREY = "#1f5fa8", "#d9730d", "#7a8594"
+BLUE, ORANGE, GREY = "C0", "C1", "0.5"
 MOST_DOTS = 3000
 _SCORE_LABELS = {"bias": "bias", "nmad": "scatter (NMAD)", "outliers": "outliers"}
 
@@ -147,12 +147,4 @@ def plot_members(
     axes.axvline(losses[-1], color=ORANGE, linewidth=0.7)
     axes.set_yticks(range(len(names)), names)
     axes.set(ylim=(len(names) - 0.5, -0.5), xlabel="CDE loss (lower is better)")
-    return axes
-
-
-def plot_bars(axes: "Axes", names: Sequence[str], values: Sequence[float] | np.ndarray, label: str) -> "Axes":
-    """Weights or importances, from top to bottom."""
-    axes.barh(range(len(names)), values, 0.65, color=BLUE)
-    axes.set_yticks(range(len(names)), names)
-    axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=label)
     return axes

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from skyjury.density.scored import Scored
+from skyjury.report.bars import plot_bars
 from skyjury.report.document import Block, Caution, Plot, Section, Tabulation
-from skyjury.report.photoz_plots import plot_bars, plot_members
+from skyjury.report.photoz.plots import plot_members
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -48,7 +49,7 @@ def member_section(scored: Scored, weights: Mapping[str, float]) -> Section:
 
     def draw(figure: "Figure") -> None:
         left, right = figure.subplots(1, 2, sharey=True, width_ratios=(2, 1))
-        plot_bars(right, names, [weights.get(name, 0) for name in names], "weight").set_xlim(0, 1)
+        plot_bars(right, {name: weights.get(name, 0) for name in names}, "weight").set_xlim(0, 1)
         plot_members(left, names, [loss for loss, _ in losses], [error for _, error in losses])
 
     rows = [[name, "{:.3f} ± {:.3f}".format(*loss), "", ""] for name, loss in zip(names, losses, strict=True)]

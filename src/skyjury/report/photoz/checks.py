@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skyjury.density.scored import Scored
-from skyjury.learning.shift import effective_rows
+from skyjury.learning.averages import effective_rows
 
 
 def quartiles(scored: Scored) -> dict[str, np.ndarray]:

@@ -1,0 +1,5 @@
+"""Photometric redshifts on tables."""
+
+from skyjury.models.photoz.model import PhotoZ
+
+__all__ = ["PhotoZ"]

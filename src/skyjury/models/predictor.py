@@ -1,0 +1,167 @@
+"""What a fitted model does with a catalogue: answer it in batches, into memory, a file or a folder."""
+
+import inspect
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager
+from functools import partial
+from itertools import chain
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, ClassVar
+
+import pyarrow as pa
+
+from skyjury import __version__
+from skyjury.errors import InputError
+from skyjury.features.naming import find_id
+from skyjury.io.arrow import concatenate
+from skyjury.io.catalog import Catalog, open_catalog
+from skyjury.io.columns import find_column, has_column
+from skyjury.io.frames import like
+from skyjury.io.writers import open_writer
+from skyjury.learning.blocks import part_of
+from skyjury.learning.parallel import blas_threads
+from skyjury.models.options import listed
+from skyjury.models.output import Answers, Output
+from skyjury.models.trained import TrainedRows
+from skyjury.run.folder import fill_folder, is_folder
+from skyjury.run.stream import Progress, Tally, stream
+from skyjury.run.tasks import gather
+
+
+class Predictor(ABC):
+    job: ClassVar[str]
+    batch_rows: ClassVar[int] = 65_536
+
+    id_: str | None
+    target_: str
+    inputs_: list[str]  # the columns that `predict` needs
+    trained_: TrainedRows
+
+    @abstractmethod
+    def _answer(self, table: pa.Table, *_: Any, **options: Any) -> Answers:
+        """The job's columns for a batch, which has the columns `inputs_` and may have no rows."""
+
+    @abstractmethod
+    def _check(self, table: pa.Table, source: str) -> None:
+        """Refuse a catalogue whose first rows show that its columns do not hold what training saw."""
+
+    @abstractmethod
+    def checksum(self) -> str:
+        """The SHA-256 that identifies this model in the catalogues it writes."""
+
+    def predict(
+        self, catalog: Any, *, where: str | None = None, keep: Sequence[str] = (), **options: Any
+    ) -> Any:
+        """One row of answers per row of `catalog`, as the same kind of table (astropy's for a path).
+
+        `keep` names input columns to carry over.
+        """
+        parts: list[pa.Table] = []
+        tally = self.stream(open_catalog(catalog, where=where), parts.append, keep=keep, **options)
+        if alarm := tally.alarm():
+            warnings.warn(alarm, stacklevel=2)
+        return like(catalog, concatenate(parts))
+
+    def predict_to(
+        self,
+        catalog: Any,
+        out: str | PathLike[str],
+        *,
+        where: str | None = None,
+        keep: Sequence[str] = (),
+        overwrite: bool = False,
+        command: str = "",
+        progress: Progress | None = None,
+        executor: Executor | None = None,
+        part_format: str = "parquet",
+        **options: Any,
+    ) -> Tally:
+        """Stream the answers into a file, whose suffix picks the format, in memory that does not grow.
+
+        A folder as `out` gets one part in `part_format` for each input file, and a second call writes only
+        the parts that are missing. With an `executor`, each input file is one task.
+        """
+        catalog, path = open_catalog(catalog, where=where), Path(out)
+        catalog.check_apart(path)
+        part = partial(self._predict_part, catalog.rows or 0, keep=keep, overwrite=True, command=command)
+        if is_folder(fspath(out)):
+            settings = {"model": self.checksum(), "keep": listed(keep) or [], "options": options}
+            work = partial(part, **options)
+            return fill_folder(catalog, work, path, part_format, settings, overwrite, executor, progress)
+        writing, options = self._open_output(path, overwrite, self.provenance(command), options)
+        with writing as writer:
+            if executor is None:
+                return self.stream(catalog, writer.write, keep=keep, progress=progress, **options)
+            return gather(catalog, partial(part, **options), writer.write, path.parent, executor, progress)
+
+    def stream(
+        self,
+        catalog: Any,
+        write: Callable[[pa.Table], object],
+        *,
+        keep: Sequence[str] = (),
+        progress: Progress | None = None,
+        **options: Any,
+    ) -> Tally:
+        """Call `write` with each batch of answers in turn, as an Arrow table."""
+        self._check_fitted()
+        if unknown := sorted(set(options) - set(inspect.signature(self._answer).parameters)):
+            raise InputError(f"The option {unknown[0]!r} does not apply to a {self.job} model.")
+        catalog = open_catalog(catalog)
+        carried = filter(None, [self._own_id(catalog.schema.empty_table()), *(listed(keep) or ())])
+        output = Output([find_column(catalog.schema.names, n, catalog.name) for n in carried], self.trained_)
+        columns = [*self._read_columns(catalog), *output.carried]
+        batches = catalog.batches(columns, rows=self._batch_rows(options))
+        first = next(batches)
+        self._check(first, catalog.name)
+
+        def answer(batch: pa.Table) -> pa.Table:
+            return output.table(batch, self._answer(batch, **options))
+
+        # The blocks of a batch share the cores, so their small matrix products must not.
+        with blas_threads(1), part_of(catalog.rows or 0):
+            return stream(chain([first], batches), answer, write, progress)
+
+    def provenance(self, command: str = "") -> dict[str, str]:
+        """What an output file says about its origin."""
+        return {"version": f"skyjury {__version__}", "model": self.checksum(), "command": command}
+
+    def _optional_inputs(self) -> list[str]:
+        """Columns that `_answer` uses if the catalogue has them."""
+        return []
+
+    def _batch_rows(self, options: dict[str, Any]) -> int:
+        return self.batch_rows
+
+    def _open_output(
+        self, out: Path, overwrite: bool, provenance: dict[str, str], options: dict[str, Any]
+    ) -> tuple[AbstractContextManager[Any], dict[str, Any]]:
+        """The writer for `out`, and the options of `_answer` that its format calls for."""
+        return open_writer(out, overwrite=overwrite, provenance=provenance), options
+
+    def _predict_part(self, total: int, part: Catalog, out: Path, **options: Any) -> Tally:
+        with part_of(total):
+            return self.predict_to(part, out, **options)
+
+    def _read_columns(self, catalog: Catalog) -> list[str]:
+        """What the model reads of a catalogue, spelt as in training."""
+        optional = [*self.trained_.labels, *self._optional_inputs()]
+        return [*self.inputs_, *(name for name in optional if has_column(catalog.schema.names, name))]
+
+    def _own_id(self, table: pa.Table) -> str | None:
+        """The id column of a catalogue other than the training one, which may name it differently."""
+        if self.id_ and has_column(table.column_names, self.id_):
+            return find_column(table.column_names, self.id_)
+        try:
+            found = find_id(table)
+        except InputError:  # several candidates: `keep` carries over whichever is wanted
+            return None
+        return None if found and has_column([*self.inputs_, self.target_], found) else found
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "trained_"):
+            raise InputError(f"This {type(self).__name__} has not been fitted. Call `fit` first.")
