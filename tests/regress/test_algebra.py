@@ -116,18 +116,18 @@ def test_leave_one_out_equals_refitting(sample):
     for i in range(len(sample)):
         rest, x = sample[np.arange(len(sample)) != i], sample.x[[i]]
         K = pilot.kernel(rest.x, x)[:, 0]
-        G = pilot.kernel(rest.x, rest.x) + np.diag(rest.noise(pilot.scatter))
+        G = pilot.kernel(rest.x, rest.x) + np.diag(rest.noise(pilot.level))
         residual.append(sample.t[i] - pilot.on(rest).mean(x)[0])
         variance.append(pilot.kernel.diagonal(x)[0] - K @ np.linalg.solve(G, K))
     np.testing.assert_allclose(pilot.leave_one_out(), [residual, variance], atol=1e-9)
-    spectrum = Spectrum(sample, pilot.kernel, pilot.scatter, 100)
-    np.testing.assert_allclose(spectrum.leave_one_out(slice(None)), [residual, variance], atol=1e-9)
+    spectrum = Spectrum(sample, pilot.kernel, pilot.level, 100)
+    np.testing.assert_allclose(spectrum.leave_one_out(), [residual, variance], atol=1e-9)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_process_shrink_factors_reproduce_the_pilot(sample, shape):
     pilot, x = Pilot(sample, shape, THETA), sample.x + 0.3
-    spectrum = Spectrum(sample, pilot.kernel, pilot.scatter, 100)
+    spectrum = Spectrum(sample, pilot.kernel, pilot.level, 100)
     mean = pilot.kernel(x, spectrum.centres) @ spectrum.weights(spectrum.process)
     np.testing.assert_allclose(mean, pilot.mean(x), atol=1e-9)
 
@@ -137,7 +137,7 @@ def test_a_low_rank_basis_comes_close_to_the_exact_one():
     x, ones = rng.normal(size=(1100, 2)), np.ones(1100)
     sample = Sample(x, np.sin(x[:, 0]) * x[:, 1] + 0.3 * rng.normal(size=1100), 0 * ones, ones, ones)
     exact = Pilot(sample, "gaussian", np.log([1.5, 2, 1, 0.1, 0.09]))
-    spectrum = Spectrum(sample, exact.kernel, exact.scatter, 60)
+    spectrum = Spectrum(sample, exact.kernel, exact.level, 60)
     mean = exact.kernel(x, spectrum.centres) @ spectrum.weights(spectrum.process)
     assert len(spectrum.centres) <= 60
     assert np.std(mean - exact.mean(x)) < 0.01  # the noise is 0.3

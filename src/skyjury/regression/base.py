@@ -1,30 +1,26 @@
 """The scikit-learn contract of every regression method: checks, units, gaps and the form of the answer."""
 
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
-from threadpoolctl import ThreadpoolController
 
-from skyjury.errors import InputError
-from skyjury.regression.gaps import Donors, GapEffect
+from skyjury.errors import InputError, check_choice
+from skyjury.learning.donors import Donors
+from skyjury.learning.parallel import blas_threads
+from skyjury.regression import gaps
+from skyjury.regression.gaps import GapEffect
+from skyjury.regression.kernels import in_blocks
 from skyjury.regression.noise import Profile
 from skyjury.regression.prediction import Prediction
-from skyjury.regression.sample import Sample, Units, blocks, distinct_rows
+from skyjury.regression.sample import Sample, Units, distinct_rows
 
 NOISES = ("learnt", "constant", "relative")
-_controller = cache(ThreadpoolController)
-
-
-def one_thread() -> AbstractContextManager[Any]:
-    """NumPy and SciPy each bring a pool of BLAS threads, and on matrices this small the two only fight."""
-    return _controller().limit(limits=1, user_api="blas")
 
 
 class BayesianRegressor(RegressorMixin, BaseEstimator, ABC):
@@ -49,8 +45,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC):
         """The prediction at standard features."""
 
     @abstractmethod
-    def _moments(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The mean, the whole variance of a new value, and the part of that which is noise."""
+    def _moments(self, x: np.ndarray) -> np.ndarray:
+        """(rows, 3): the mean, the whole variance of a new value, and the part of that which is noise."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, errors: Any = None) -> Self:
         """Fit X (rows, features), where NaN is a gap, to y (rows,).
@@ -58,22 +54,20 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC):
         `errors` are the standard deviations of y; an intrinsic scatter is fitted on top of them. A row of
         weight 2 counts as two identical rows, and only the ratios of the weights matter.
         """
-        if self.noise not in NOISES:
-            raise InputError(f"There is no noise model {self.noise!r}. Choose from {', '.join(NOISES)}.")
+        check_choice("noise model", self.noise, NOISES)
         X, y = validate_data(
             self, X, y, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=2, y_numeric=True
         )
-        weight, errors = (
-            _per_row("sample_weight", sample_weight, len(y), 1),
-            _per_row("errors", errors, len(y), 0),
-        )
+        weight = _per_row("sample_weight", sample_weight, len(y), 1)
+        errors = _per_row("errors", errors, len(y), 0)
         if not weight.any():
             raise InputError("Every weight is zero. At least one row must have a positive weight.")
         raw, rows = distinct_rows(X, y.astype(np.float64), errors, weight, self.random_state)
         self.donors_, self.largest_ = Donors(raw.x), float(raw.t.max())
-        gap_effect = partial(self.donors_.effect, raw.x) if np.isnan(raw.x).any() else None
-        with one_thread():
-            self._fit(replace(raw, x=self.donors_.fill(raw.x)), rows, gap_effect)
+        gap_effect = partial(gaps.gap_effect, self.donors_, raw.x) if np.isnan(raw.x).any() else None
+        # NumPy and SciPy each bring a pool of BLAS threads, and on matrices this small the two only fight.
+        with blas_threads(1):
+            self._fit(replace(raw, x=gaps.fill(self.donors_, raw.x)), rows, gap_effect)
         self.evidence_ = float(self.evidence_ + self.units_.log_jacobian(raw))
         self.log_features_, self.log_target_ = self.units_.log_floor > 0, self.units_.log_target
         return self
@@ -88,10 +82,9 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC):
         those error bars, and without them for the true value."""
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
-        units = self.units_
-        x = units.features(self.donors_.fill(X))
-        mean, variance, noise = np.hstack([self._moments(x[rows]) for rows in blocks(len(x))])
-        shift, spread = self.donors_.effect(X, lambda filled: self._mean(units.features(filled)))
+        units, filled = self.units_, gaps.fill(self.donors_, X)
+        mean, variance, noise = in_blocks(lambda x: self._moments(units.features(x)), filled).T
+        shift, spread = gaps.gap_effect(self.donors_, X, lambda x: self._mean(units.features(x)))
         mean, variance = mean + shift, variance + spread
         square = units.target_scale**2
         if units.log_target:

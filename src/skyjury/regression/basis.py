@@ -1,12 +1,12 @@
 """Basis functions: a constant, linear terms and a kernel on some training rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from skyjury.regression.kernels import Kernel
-from skyjury.regression.sample import blocks
+from skyjury.learning.blocks import chunks
+from skyjury.regression.kernels import BLOCK, Kernel
+from skyjury.regression.sample import Sample
 from skyjury.storable import storable
 
 
@@ -25,14 +25,14 @@ class Basis:
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return np.column_stack([np.ones(len(x)), x @ self.linear, self.kernel.local(x, self.centres)[0]])
 
-    def whitened(self, x: np.ndarray, t: np.ndarray, noise: np.ndarray) -> Iterator[np.ndarray]:
-        """N^-1/2 [Phi t], a block of rows at a time."""
-        for rows in blocks(len(x)):
-            yield np.column_stack([self(x[rows]), t[rows]]) / np.sqrt(noise[rows, None])
+    def whitened(self, sample: Sample, noise: np.ndarray) -> np.ndarray:
+        """N^-1/2 [Phi t]."""
+        return np.column_stack([self(sample.x), sample.t]) / np.sqrt(noise[:, None])
 
-    def gram(self, x: np.ndarray, t: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        """[Phi t]' N^-1 [Phi t]."""
-        return sum((block.T @ block for block in self.whitened(x, t, noise)), np.zeros(1))
+    def gram(self, sample: Sample, noise: np.ndarray) -> np.ndarray:
+        """[Phi t]' N^-1 [Phi t], summed over blocks of rows."""
+        blocks = (self.whitened(sample[rows], noise[rows]) for rows in chunks(len(sample), BLOCK))
+        return sum((block.T @ block for block in blocks), np.zeros(1))
 
     def used_centres(self, weights: np.ndarray) -> np.ndarray:
         """The numbers of the centres whose weight is not zero."""

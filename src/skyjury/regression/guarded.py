@@ -12,11 +12,13 @@ from skyjury.regression.sample import Sample
 from skyjury.regression.selection import select
 from skyjury.regression.spectrum import Spectrum
 
+DOUBT = 1.25  # stands in for an average over the kernels that the data allow, at none of its cost
+
 
 class GuardedRegressor(BayesianRegressor):
     """A method's mean f within the pilot's error bar.
 
-    The variance of a new value is (v0 + noise) (n + q) / (n - q) + (f - f0)^2, where f0 and v0 are the
+    The variance of a new value is (1.25 v0 + noise) (n + q) / (n - q) + (f - f0)^2, where f0 and v0 are the
     pilot's mean and variance and q is the number of its settings that the data decided. A sparse model's own
     variance is too small, and with a local kernel it shrinks away from the data.
 
@@ -70,18 +72,19 @@ class GuardedRegressor(BayesianRegressor):
             raise InputError(f"max_centres must be 1 or more, not {self.max_centres}.")
         chosen = select(raw, gap_effect, self.noise, self.logs, self.max_centres)
         self.units_, self.kernel_, self.profile_ = chosen.units, chosen.kernel, chosen.profile
-        self.scatter_ = float(np.sqrt(chosen.scatter) * chosen.units.target_scale)
+        self.scatter_ = float(np.sqrt(chosen.level) * chosen.units.target_scale)
         q = min(chosen.fitted_settings, len(raw) / 3)
         self.inflation_ = (len(raw) + q) / (len(raw) - q)
 
-        spectrum = Spectrum(chosen.sample, chosen.kernel, chosen.scatter, self.max_centres)
+        spectrum = Spectrum(chosen.sample, chosen.kernel, chosen.level, self.max_centres)
         self.centres_, self.pilot_weights_ = spectrum.centres, spectrum.weights(spectrum.process)
-        self.explained_ = spectrum.directions * np.sqrt(spectrum.process)
+        self.explained_ = spectrum.explained()
         self.evidence_ = no_signal(chosen.sample.t, spectrum.noise) + self._fit_mean(spectrum, rows)
 
-    def _moments(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _moments(self, x: np.ndarray) -> np.ndarray:
         K = self.kernel_(x, self.centres_)
         mean, pilot_mean, explained = self._mean(x, K), K @ self.pilot_weights_, K @ self.explained_
         uncertain = (self.kernel_.diagonal(x) - np.einsum("ij,ij->i", explained, explained)).clip(0)
         noise = self._noise(x, pilot_mean)
-        return mean, (uncertain + noise) * self.inflation_ + (mean - pilot_mean) ** 2, noise
+        variance = (DOUBT * uncertain + noise) * self.inflation_ + (mean - pilot_mean) ** 2
+        return np.column_stack([mean, variance, noise])

@@ -53,4 +53,5 @@ class PublishedIREVR(PublishedRegressor):
     """IREVR as published, with the exact optimum in place of the paper's clipped eigenvalues."""
 
     def _solve(self, basis: Basis, sample: Sample, noise: np.ndarray, scale: float | None) -> LinearPosterior:
-        return solve_irevr(basis(sample.x) / np.sqrt(noise[:, None]), sample.t / np.sqrt(noise), scale)
+        whitened = basis.whitened(sample, noise)
+        return solve_irevr(whitened[:, :-1], whitened[:, -1], scale)

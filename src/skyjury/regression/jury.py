@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.base import clone
 
 from skyjury.learning.folds import assign_folds, fit_rows, take
-from skyjury.learning.parallel import run_all
+from skyjury.learning.parallel import blas_threads, run_all
 from skyjury.learning.simplex import quadratic_weights
-from skyjury.regression.base import BayesianRegressor, one_thread
+from skyjury.regression.base import BayesianRegressor
 from skyjury.regression.prediction import Prediction
 from skyjury.storable import storable
 
@@ -65,10 +65,10 @@ class RegressionJury:
             fold = assign_folds(len(rows.y), 3, seed=self.seed, groups=rows.groups)
             residuals = np.empty((len(self.members), len(rows.y)))
             for k in range(3):
-                for residual, member in zip(residuals, self.members, strict=True):
-                    residual[fold == k] = (
-                        rows[fold != k].fit(member).predict(rows.X[fold == k]) - rows.y[fold == k]
-                    )
+                held, rest = rows[fold == k], rows[fold != k]
+                residuals[:, fold == k] = [
+                    rest.fit(member).predict(held.X) - held.y for member in self.members
+                ]
             jury.weights_ = quadratic_weights(residuals * rows.weight @ residuals.T, np.zeros(len(residuals)))
         return jury
 
@@ -105,7 +105,7 @@ def fit_and_validate(
         partial(jury.fitted, rows),
         *(partial(_held_out, jury, rows, held) for _, held in splits),
     ]
-    with one_thread():
+    with blas_threads(1):  # set once, since fits in several threads would undo each other's limit
         fitted, *parts = run_all(tasks, executor)
     answers = np.empty((len(jury.members) + 1, 4, repeats, len(rows.y)))
     for (repeat, held), part in zip(splits, parts, strict=True):

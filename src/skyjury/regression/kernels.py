@@ -1,11 +1,22 @@
 """Covariance functions with one width per feature."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from skyjury.learning.blocks import chunks
 from skyjury.learning.likeness import squared_distances
+from skyjury.learning.parallel import run_all
 from skyjury.storable import storable
+
+BLOCK = 512  # rows whose kernel values are held at once
+
+
+def in_blocks(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
+    """A row-wise `function` on all cores, in memory that does not grow with the rows times the centres."""
+    return np.concatenate(run_all([partial(function, x[rows]) for rows in chunks(len(x), BLOCK)]))
 
 
 def gaussian(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from skyjury.errors import InputError
+from skyjury.errors import InputError, check_choice
 from skyjury.regression.base import BayesianRegressor
 from skyjury.regression.irevr import IREVR, PublishedIREVR
 from skyjury.regression.revr import REVR, PublishedREVR
@@ -33,8 +33,7 @@ def new_members(members: Sequence[Any] | None, preset: str, **settings: Any) -> 
             if not hasattr(last, "predict") or "return_std" not in signature(last.predict).parameters:
                 raise InputError(f"{member!r} cannot be a member: its `predict` must take `return_std`.")
             chosen[f"{type(member).__name__} {len(chosen) + 1}"] = member
-        elif member.lower() in known:
-            chosen[member.lower()] = known[member.lower()](**SETTINGS[preset], **settings)
         else:
-            raise InputError(f"regress has no member {member!r}. Choose from {', '.join(known)}.")
+            check_choice("member", name := member.lower(), known)
+            chosen[name] = known[name](**SETTINGS[preset], **settings)
     return chosen

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from skyjury.learning.importance import importances
 from skyjury.regression.prediction import Prediction
 
 
@@ -44,8 +45,6 @@ def relevance(
     Its square is half the mean square change when the feature is shuffled (Jansen's total effect). Columns of
     X that share a name are shuffled together.
     """
-    before, other = predict(X), np.random.default_rng(0).permutation(X)
-    changes = {
-        name: predict(np.where(np.equal(names, name), other, X)) - before for name in dict.fromkeys(names)
-    }
-    return {name: float(np.sqrt((change**2).mean() / 2)) for name, change in changes.items()}
+    before = predict(X)
+    changes = importances(lambda shuffled: float(np.mean((predict(shuffled) - before) ** 2)), X, names)
+    return {name: (max(change, 0) / 2) ** 0.5 for name, change in changes.items()}

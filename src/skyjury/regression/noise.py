@@ -54,15 +54,15 @@ class LearntNoise:
 Profile = RelativeNoise | LearntNoise
 
 
-def fit_scatter(sample: Sample, residual: np.ndarray, variance: np.ndarray, scatter: float) -> float:
+def fit_level(sample: Sample, residual: np.ndarray, variance: np.ndarray, level: float) -> float:
     """The level of the noise, with its profile held, from leave-one-out residuals and variances."""
     no_terms = np.empty((1, len(sample), 0))
-    theta, _ = _fisher_scoring(no_terms, sample, residual, variance, np.log(scatter * sample.profile))
-    return scatter * float(np.exp(theta[0, 0]))
+    theta, _ = _fisher_scoring(no_terms, sample, residual, variance, np.log(level * sample.profile))
+    return level * float(np.exp(theta[0, 0]))
 
 
 def learn_noise(
-    sample: Sample, residual: np.ndarray, variance: np.ndarray, scatter: float, widths: np.ndarray
+    sample: Sample, residual: np.ndarray, variance: np.ndarray, level: float, widths: np.ndarray
 ) -> tuple[float, LearntNoise | None]:
     """The level of the noise and, if the evidence asks for one, its profile.
 
@@ -80,22 +80,22 @@ def learn_noise(
     terms = (k - k.mean(axis=1, keepdims=True)) @ nystrom
 
     designs = np.concatenate([*(strength * terms for strength in STRENGTHS), 0 * terms[:1]])
-    level = np.log(scatter * sample.profile).mean()
-    theta, score = _fisher_scoring(designs, sample, residual, variance, level)
+    log_level = np.log(level * sample.profile).mean()
+    theta, score = _fisher_scoring(designs, sample, residual, variance, log_level)
     best = int(score.argmax())
     if score[best] < score[-1] + HANDICAP:
-        return float(np.exp(level + theta[-1, 0])), None
+        return float(np.exp(log_level + theta[-1, 0])), None
     strength, chosen = divmod(best, len(scales))
     weights = STRENGTHS[strength] * nystrom[chosen] @ theta[best, 1:]
     curve, scale = k[chosen] @ weights, scales[chosen]
     profile = LearntNoise(scale, inputs[:CENTRES] * scale, weights, curve.mean(), curve.min(), curve.max())
-    return float(np.exp(level + theta[best, 0])), profile
+    return float(np.exp(log_level + theta[best, 0])), profile
 
 
 def _fisher_scoring(
-    designs: np.ndarray, sample: Sample, residual: np.ndarray, variance: np.ndarray, level: np.ndarray
+    designs: np.ndarray, sample: Sample, residual: np.ndarray, variance: np.ndarray, log_level: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Fit log n = level + theta_0 + F theta for each F of `designs` (candidates, rows, terms), all at once.
+    """Fit log n = log_level + theta_0 + F theta for each F of `designs` (candidates, rows, terms) at once.
 
     Residual i is N(0, variance_i + (known_i + n_i) / weight_i), and theta has a standard normal prior.
     Returns theta (candidates, 1 + terms) and each candidate's log evidence in Laplace's approximation.
@@ -103,7 +103,7 @@ def _fisher_scoring(
     squares, rest = residual**2 * sample.weight, variance.clip(0) * sample.weight + sample.known
     F = np.concatenate([np.ones((len(designs), 1, len(sample))), designs.mT], axis=1)
     precision = np.append(0.01, np.ones(designs.shape[2]))
-    theta, log_noise = np.zeros(F.shape[:2]), np.zeros((len(F), len(sample))) + level
+    theta, log_noise = np.zeros(F.shape[:2]), np.zeros((len(F), len(sample))) + log_level
     for _ in range(15):
         noise = np.exp(log_noise)
         total = rest + noise

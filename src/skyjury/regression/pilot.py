@@ -10,27 +10,27 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from skyjury.regression.kernels import Kernel
-from skyjury.regression.sample import Sample, blocks
+from skyjury.regression.kernels import Kernel, in_blocks
+from skyjury.regression.sample import Sample
 
 MOST_WIDTHS = 300  # more features than this share one width
 MOST_STEPS = 30
-# Width (over the square root of the number of features), amplitude, trend and scatter.
+# Width (over the square root of the number of features), amplitude, trend and noise level.
 STARTS = [(0.1, 1, 0.1, 0.1), (0.5, 1, 0.3, 0.1), (1.5, 0.3, 1, 0.1)]
 TOLERANCE = 0.15  # of the log evidence
 
 
 class Pilot:
-    """The process at one setting: `theta` holds the logarithms of widths, amplitude, trend and scatter."""
+    """The process at one setting: `theta` holds the logs of widths, amplitude, trend and noise level."""
 
     def __init__(self, sample: Sample, shape: str, theta: np.ndarray) -> None:
         self.sample, self.theta = sample, theta
         values = np.exp(theta)
-        amplitude, trend, self.scatter = values[-3:].tolist()
+        amplitude, trend, self.level = values[-3:].tolist()
         # theta's trend is the variance of the whole linear part, so that its prior holds at any widths.
         self._reach = np.broadcast_to(values[:-3] ** -2, sample.x.shape[1])
         self.kernel = Kernel(shape, values[:-3], amplitude, trend / float(self._reach.sum()))
-        self.noise = sample.noise(self.scatter)
+        self.noise = sample.noise(self.level)
         self._k, self._slope = self.kernel.local(sample.x, sample.x)
         G = self.kernel.linear(sample.x, sample.x)
         G += amplitude * self._k
@@ -54,7 +54,7 @@ class Pilot:
 
     def mean(self, x: np.ndarray) -> np.ndarray:
         """The posterior mean at new rows."""
-        return np.concatenate([self.kernel(x[rows], self.sample.x) @ self.beta for rows in blocks(len(x))])
+        return in_blocks(lambda block: self.kernel(block, self.sample.x) @ self.beta, x)
 
     def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's residual from a fit without it, and the variance of that fit (noise aside)."""
@@ -81,7 +81,7 @@ class Pilot:
         widths_trace = kernel.amplitude * local_trace - 2 * (linear_trace - share * trend_trace)
         if len(kernel.widths) == 1:
             widths, widths_trace = widths.sum(axis=1), widths_trace.sum(keepdims=True)
-        fitted_noise = self.scatter * self.sample.profile / self.sample.weight
+        fitted_noise = self.level * self.sample.profile / self.sample.weight
         D_beta = np.column_stack([widths, kernel.amplitude * (self._k @ beta), trend, fitted_noise * beta])
         traces = [
             kernel.amplitude * np.vdot(self._k, inverse),
@@ -95,9 +95,9 @@ class Pilot:
         information = self.derivatives[1]
         return float(np.linalg.solve(information + self._prior.precision(), information).trace())
 
-    def on(self, sample: Sample, scatter: float | None = None) -> "Pilot":
+    def on(self, sample: Sample, level: float | None = None) -> "Pilot":
         """The same kernel on other data."""
-        theta = self.theta if scatter is None else np.append(self.theta[:-1], np.log(scatter))
+        theta = self.theta if level is None else np.append(self.theta[:-1], np.log(level))
         return Pilot(sample, self.kernel.shape, theta)
 
     def climb(self, rival: float = -np.inf) -> "Pilot":

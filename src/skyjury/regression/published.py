@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skyjury.errors import InputError
+from skyjury.errors import InputError, check_choice
 from skyjury.regression.base import BayesianRegressor
 from skyjury.regression.basis import Basis
 from skyjury.regression.evidence import LinearPosterior, no_signal
@@ -69,33 +69,27 @@ class PublishedRegressor(BayesianRegressor):
         return _ladder(rows)
 
     def _fit(self, raw: Sample, rows: np.ndarray, gap_effect: GapEffect | None) -> None:
-        if self.basis not in BASES:
-            raise InputError(f"There is no basis {self.basis!r}. Choose from {', '.join(BASES)}.")
+        check_choice("basis", self.basis, BASES)
         if self.width is not None and not self.width > 0:
             raise InputError(f"The width must be positive, not {self.width}.")
         scale = None
         if self.logs or self.noise != "constant" or raw.known.any() or gap_effect:
             chosen = select(raw, gap_effect, self.noise, self.logs, MOST_CENTRES)
-            self.units_, sample, scatter, self.profile_ = (
-                chosen.units,
-                chosen.sample,
-                chosen.scatter,
-                chosen.profile,
-            )
+            self.units_, self.profile_ = chosen.units, chosen.profile
+            sample, level = chosen.sample, chosen.level
             if sample.known.any() or self.profile_:
                 scale = 1.0
         else:
             self.units_ = Units.of(raw)
-            sample, scatter, self.profile_ = self.units_.standardise(raw), 1.0, None
-        noise = sample.noise(scatter)
+            sample, level, self.profile_ = self.units_.standardise(raw), 1.0, None
+        noise = sample.noise(level)
 
-        basis = self._choose_basis(
-            list(self._candidates(sample.x)), sample[:PILOT_ROWS], noise[:PILOT_ROWS], scale
-        )
+        bases = list(self._candidates(sample.x))
+        basis = self._choose_basis(bases, sample[:PILOT_ROWS], noise[:PILOT_ROWS], scale)
         posterior = self._solve(basis, sample, noise, scale)
         self.basis_, columns = basis.pruned(posterior.weights)
         self.posterior_ = replace(posterior, weights=posterior.weights[columns], root=posterior.root[columns])
-        self.scatter_ = float(np.sqrt(scatter * posterior.scale) * self.units_.target_scale)
+        self.scatter_ = float(np.sqrt(level * posterior.scale) * self.units_.target_scale)
         self.evidence_ = no_signal(sample.t, noise * posterior.scale) + posterior.gain
         self.directions_ = posterior.root.shape[1]
         self.centre_rows_ = rows[basis.used_centres(posterior.weights)]
@@ -145,11 +139,11 @@ class PublishedRegressor(BayesianRegressor):
     def _mean(self, x: np.ndarray) -> np.ndarray:
         return self.basis_(x) @ self.posterior_.weights
 
-    def _moments(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _moments(self, x: np.ndarray) -> np.ndarray:
         design = self.basis_(x)
         mean = design @ self.posterior_.weights
         noise = self._noise(x, mean)
-        return mean, ((design @ self.posterior_.root) ** 2).sum(axis=1) + noise, noise
+        return np.column_stack([mean, ((design @ self.posterior_.root) ** 2).sum(axis=1) + noise, noise])
 
 
 def _ladder(rows: int) -> list[int]:

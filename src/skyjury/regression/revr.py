@@ -56,4 +56,5 @@ class PublishedREVR(PublishedRegressor):
     """REVR as published. `directions_` counts the directions kept."""
 
     def _solve(self, basis: Basis, sample: Sample, noise: np.ndarray, scale: float | None) -> LinearPosterior:
-        return solve_revr(basis(sample.x) / np.sqrt(noise[:, None]), sample.t / np.sqrt(noise), scale)
+        whitened = basis.whitened(sample, noise)
+        return solve_revr(whitened[:, :-1], whitened[:, -1], scale)

@@ -64,10 +64,8 @@ def solve_rvr(gram: np.ndarray, rows: int, scale: float | None = None) -> Linear
         variance[j] = min((best[j] - 1) / a[j], LOOSEST)
 
     all_weights, all_root = np.zeros(len(own)), np.zeros((len(own), len(active)))
-    all_weights[active], all_root[active] = (
-        weights / norm[active],
-        root.T * np.sqrt(noise) / norm[active, None],
-    )
+    all_weights[active] = weights / norm[active]
+    all_root[active] = root.T * np.sqrt(noise) / norm[active, None]
     gain = squares[-1] / noise / 2 + np.log(root.diagonal() / np.sqrt(prior)).sum()
     return LinearPosterior(all_weights, all_root, float(noise), float(gain))
 
@@ -92,7 +90,7 @@ class RVR(GuardedRegressor):
         p = sample.x.shape[1]
         linear, centres = np.eye(p, p if p <= MOST_WIDTHS else 0), sample.x[: self.max_centres]
         bases = [Basis(linear, replace(kernel, widths=kernel.widths / by), centres) for by in (1, 2)]
-        fits = [(b, solve_rvr(b.gram(sample.x, sample.t, spectrum.noise), len(sample), 1.0)) for b in bases]
+        fits = [(b, solve_rvr(b.gram(sample, spectrum.noise), len(sample), 1.0)) for b in bases]
         basis, posterior = max(fits, key=lambda fit: fit[1].gain)
         self.basis_, columns = basis.pruned(posterior.weights)
         self.weights_ = posterior.weights[columns]
@@ -118,4 +116,4 @@ class PublishedRVR(PublishedRegressor):
         return [min(rows, MOST_CENTRES)]
 
     def _solve(self, basis: Basis, sample: Sample, noise: np.ndarray, scale: float | None) -> LinearPosterior:
-        return solve_rvr(basis.gram(sample.x, sample.t, noise), len(sample), scale)
+        return solve_rvr(basis.gram(sample, noise), len(sample), scale)

@@ -1,6 +1,5 @@
 """Training rows as the user gave them, and in the standard units in which every method works."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,13 +8,12 @@ import numpy as np
 from skyjury.learning.likeness import copies
 from skyjury.storable import storable
 
-BLOCK = 1024
 LARGEST = 1e6  # in standard units; further out nothing changes, but squares would overflow
 
 
 @dataclass(frozen=True)
 class Sample:
-    """n rows. The noise variance of row i is (known_i + scatter * profile_i) / weight_i."""
+    """n rows. The noise variance of row i is (known_i + level * profile_i) / weight_i."""
 
     x: np.ndarray  # (n, p)
     t: np.ndarray  # (n,) the target
@@ -29,13 +27,8 @@ class Sample:
     def __getitem__(self, rows: Any) -> "Sample":
         return Sample(self.x[rows], self.t[rows], self.known[rows], self.weight[rows], self.profile[rows])
 
-    def noise(self, scatter: float) -> np.ndarray:
-        return (self.known + scatter * self.profile) / self.weight
-
-
-def blocks(rows: int) -> Iterator[slice]:
-    """Slices that cover the rows, so that no matrix of kernel values grows with their number."""
-    return (slice(start, min(start + BLOCK, rows)) for start in range(0, rows, BLOCK))
+    def noise(self, level: float) -> np.ndarray:
+        return (self.known + level * self.profile) / self.weight
 
 
 def distinct_rows(
@@ -72,8 +65,8 @@ class Units:
     ) -> Self:
         """The units of these rows. `log_features` is one truth value, or one per feature."""
         floor = np.where(log_features, raw.x.min(axis=0) / 1000, 0)
-        centre, scale = _moments(_logarithms(raw.x, floor))
-        target = _moments(np.log(raw.t + offset) if log_target else raw.t)
+        centre, scale = _mean_and_std(_logarithms(raw.x, floor))
+        target = _mean_and_std(np.log(raw.t + offset) if log_target else raw.t)
         return cls(floor, centre, scale, log_target, offset, *map(float, target))
 
     def features(self, X: np.ndarray) -> np.ndarray:
@@ -103,7 +96,7 @@ def _logarithms(X: np.ndarray, floor: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(X, floor), out=X.copy(), where=floor > 0)
 
 
-def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean and standard deviation. A constant column takes its scale from its value."""
+def _mean_and_std(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of each column. A constant column takes its scale from its value."""
     centre, scale = values.mean(axis=0), values.std(axis=0)
     return centre, np.where(scale > 1e-13 * abs(centre), scale, np.where(centre, abs(centre), 1))

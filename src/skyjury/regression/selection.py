@@ -6,7 +6,7 @@ import numpy as np
 
 from skyjury.regression.gaps import GapEffect
 from skyjury.regression.kernels import Kernel
-from skyjury.regression.noise import FEWEST_ROWS, Profile, fit_relative, fit_scatter, learn_noise
+from skyjury.regression.noise import FEWEST_ROWS, Profile, fit_level, fit_relative, learn_noise
 from skyjury.regression.pilot import Pilot, start_pilot
 from skyjury.regression.sample import Sample, Units
 from skyjury.regression.spectrum import Spectrum
@@ -24,7 +24,7 @@ class Selection:
     units: Units
     sample: Sample  # every row, in those units and with its noise profile
     kernel: Kernel
-    scatter: float
+    level: float
     profile: Profile | None
     fitted_settings: float
 
@@ -44,19 +44,19 @@ def select(raw: Sample, gap_effect: GapEffect | None, noise: str, logs: bool, ce
         sample, pilot = _allow_for_gaps(sample, units, pilot, gap_effect)
     pilot, profile = _choose_noise(pilot, units, noise)
 
-    scatter = pilot.scatter
+    level = pilot.level
     if len(sample) <= PILOT_ROWS:
         sample = pilot.sample
     else:  # more rows tell the noise from the signal better
         sample = _profiled(sample, profile, pilot)
         some = sample[:NOISE_ROWS]
-        residuals = Spectrum(some, pilot.kernel, scatter, centres).leave_one_out(slice(None))
+        residuals = Spectrum(some, pilot.kernel, level, centres).leave_one_out()
         if noise == "learnt":
-            scatter, profile = learn_noise(some, *residuals, scatter, pilot.kernel.widths)
+            level, profile = learn_noise(some, *residuals, level, pilot.kernel.widths)
             sample = _profiled(sample, profile, pilot)
         else:
-            scatter = fit_scatter(some, *residuals, scatter)
-    return Selection(units, sample, pilot.kernel, scatter, profile, pilot.fitted_settings())
+            level = fit_level(some, *residuals, level)
+    return Selection(units, sample, pilot.kernel, level, profile, pilot.fitted_settings())
 
 
 def _spans_orders(values: np.ndarray) -> np.ndarray:
@@ -105,11 +105,9 @@ def _choose_features(raw: Sample, units: Units, pilot: Pilot, eligible: np.ndarr
         trial = pilot.on(replace(pilot.sample, x=x))
         if trial.objective > pilot.objective + LOG_FEATURE_MARGIN:
             pilot, taken[feature] = trial, True
-    return (
-        (Units.of(raw, taken, units.log_target, units.offset), pilot.climb())
-        if taken.any()
-        else (units, pilot)
-    )
+    if not taken.any():
+        return units, pilot
+    return Units.of(raw, taken, units.log_target, units.offset), pilot.climb()
 
 
 def _choose_shape(matern: Pilot) -> Pilot:
@@ -142,13 +140,13 @@ def _choose_noise(pilot: Pilot, units: Units, noise: str) -> tuple[Pilot, Profil
         sample, (residual, variance) = pilot.sample, pilot.leave_one_out()
         mean = sample.t - residual
         if noise == "relative":
-            scatter, profile = None, fit_relative(sample, mean, -units.target_centre / units.target_scale)
+            level, profile = None, fit_relative(sample, mean, -units.target_centre / units.target_scale)
         else:
-            scatter, learnt = learn_noise(sample, residual, variance, pilot.scatter, pilot.kernel.widths)
+            level, learnt = learn_noise(sample, residual, variance, pilot.level, pilot.kernel.widths)
             if learnt is None:
                 break
             profile = learnt
-        pilot = pilot.on(replace(sample, profile=profile(sample.x, mean)), scatter).climb()
+        pilot = pilot.on(replace(sample, profile=profile(sample.x, mean)), level).climb()
     return pilot, profile
 
 

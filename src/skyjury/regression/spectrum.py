@@ -3,8 +3,13 @@
 import numpy as np
 from scipy.linalg import blas, eigh, lapack
 
-from skyjury.regression.kernels import Kernel
-from skyjury.regression.sample import Sample, blocks
+from skyjury.learning.blocks import chunks
+from skyjury.regression.kernels import BLOCK, Kernel, in_blocks
+from skyjury.regression.sample import Sample
+
+# The variance that may be left out, in units of the noise: of the basis at any row, and of the error bar.
+BASIS_TOLERANCE, ERROR_BAR_TOLERANCE = 0.001, 0.01
+FEW = 64  # centres or directions that cost too little to be worth thinning
 
 
 class Spectrum:
@@ -18,24 +23,24 @@ class Spectrum:
     is g = h / (1 + h).
     """
 
-    def __init__(self, sample: Sample, kernel: Kernel, scatter: float, max_centres: int) -> None:
-        self.sample, self.kernel, self.scatter = sample, kernel, scatter
-        self.noise = sample.noise(scatter)
+    def __init__(self, sample: Sample, kernel: Kernel, level: float, max_centres: int) -> None:
+        self.sample, self.kernel, self.level = sample, kernel, level
+        self.noise = sample.noise(level)
         candidates = sample.x[:max_centres]
-        # Smooth problems need few centres: stop where the rest of K drowns in the noise.
-        tolerance = max(1e-5 * self.noise.min(), 1e-13 * kernel.diagonal(candidates).max())
-        factor, pivots, rank, _ = lapack.dpstrf(kernel(candidates, candidates).T, tolerance, lower=True)
-        self.centres = candidates[pivots[:rank] - 1]
-        to_basis = lapack.dtrtri(np.tril(factor[:rank, :rank]), lower=True)[0]
+        # Smooth problems need few centres: stop where the rest of K drowns in each row's noise.
+        sigma = np.sqrt(self.noise[:max_centres])
+        whitened = kernel(candidates, candidates) / sigma / sigma[:, None]
+        tolerance = max(BASIS_TOLERANCE * (len(candidates) > FEW), 1e-13 * whitened.diagonal().max())
+        factor, pivots, rank, _ = lapack.dpstrf(whitened.T, tolerance, lower=True, overwrite_a=True)
+        chosen = pivots[:rank] - 1
+        self.centres = candidates[chosen]
+        to_basis = lapack.dtrtri(np.tril(factor[:rank, :rank]), lower=True)[0] / sigma[chosen]
 
         hessian, projection = np.zeros((rank, rank)), np.zeros(rank)
-        for rows in blocks(len(sample)):
-            basis = blas.dtrmm(
-                1, to_basis, kernel(sample.x[rows], self.centres).T, lower=True, overwrite_b=True
-            )
-            self.noise[rows] += (kernel.diagonal(sample.x[rows]) - np.einsum("ji,ji->i", basis, basis)).clip(
-                0
-            )
+        for rows in chunks(len(sample), 2 * BLOCK):
+            x = sample.x[rows]
+            basis = blas.dtrmm(1, to_basis, kernel(x, self.centres).T, lower=True, overwrite_b=True)
+            self.noise[rows] += (kernel.diagonal(x) - np.einsum("ji,ji->i", basis, basis)).clip(0)
             projection += basis @ (sample.t[rows] / self.noise[rows])
             basis /= np.sqrt(self.noise[rows])
             hessian += basis @ basis.T
@@ -48,14 +53,24 @@ class Spectrum:
     def weights(self, shrink: np.ndarray) -> np.ndarray:
         return self.directions @ (shrink * self.z / np.sqrt(self.h))
 
-    def left_vectors(self, rows: slice) -> np.ndarray:
+    def explained(self) -> np.ndarray:
+        """E (centres, directions), such that the process's variance is K(x, x) - |K(x, centres) E|^2.
+
+        This product is most of the cost of a prediction. So the last directions are left out, as long as
+        together they explain next to nothing at a typical row; that can only widen an error bar.
+        """
+        rest = np.cumsum((self.h * self.process)[::-1]) / len(self.sample)
+        kept = max(np.count_nonzero(rest > ERROR_BAR_TOLERANCE), FEW)
+        return self.directions[:, :kept] * np.sqrt(self.process[:kept])
+
+    def left_vectors(self, rows: slice = slice(None)) -> np.ndarray:
         """Some rows of U."""
-        projected = self.kernel(self.sample.x[rows], self.centres) @ self.directions
+        projected = in_blocks(lambda x: self.kernel(x, self.centres) @ self.directions, self.sample.x[rows])
         return projected / np.sqrt(self.h) / np.sqrt(self.noise[rows, None])
 
-    def leave_one_out(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
-        """Some rows' residuals from the process fitted without each, and its variance (noise aside)."""
-        U, noise = self.left_vectors(rows), self.noise[rows]
+    def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's residual from the process fitted without it, and that fit's variance (noise aside)."""
+        U = self.left_vectors()
         unexplained = (1 - U**2 @ self.process).clip(1e-12)
-        residual = self.sample.t[rows] - np.sqrt(noise) * (U @ (self.process * self.z))
-        return residual / unexplained, noise / unexplained - self.sample[rows].noise(self.scatter)
+        residual = self.sample.t - np.sqrt(self.noise) * (U @ (self.process * self.z))
+        return residual / unexplained, self.noise / unexplained - self.sample.noise(self.level)

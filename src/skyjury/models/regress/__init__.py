@@ -1,5 +1,5 @@
 """The regression job on tables."""
 
-from skyjury.models.regress.regressor import Regressor
+from skyjury.models.regress.model import Regressor
 
 __all__ = ["Regressor"]

@@ -13,11 +13,9 @@ from skyjury.features.columns import CategoryColumn, ColumnFeatures, NumberColum
 from skyjury.features.gaps import Missing, find_markers, largest_value, read_numbers, stated_markers
 from skyjury.features.naming import is_numeric, why_no_measurement, words
 from skyjury.features.units import unit_of
-from skyjury.io.columns import find_column, name_key
+from skyjury.io.columns import find_column, has_column, name_key
 from skyjury.models.labelled import Labelled
 from skyjury.storable import storable
-
-_ERROR = "(e|d|err|error|unc|sigma|std)"
 
 
 def find_target(table: pa.Table, source: str, taken: Collection[str | None]) -> str:
@@ -44,7 +42,7 @@ def find_target(table: pa.Table, source: str, taken: Collection[str | None]) -> 
 def error_columns(table: pa.Table, target: str) -> list[str]:
     """The columns named like error bars of the target, such as `e_mass`, `dmass` and `mass_err`."""
     stem = "".join(words(target))
-    pattern = f"{_ERROR}{stem}|{stem}(err|error|unc|sigma|std)"
+    pattern = f"(e|d|err|error|unc|sigma|std){stem}|{stem}(err|error|unc|sigma|std)"
     return [
         name for name in table.column_names if len(stem) > 1 and re.fullmatch(pattern, "".join(words(name)))
     ]
@@ -81,12 +79,16 @@ class Target:
     def label(self) -> str:
         return f"{self.reader.name} ({self.reader.unit})" if self.reader.unit else self.reader.name
 
-    def values(self, table: pa.Table, column: str) -> np.ndarray:
-        return replace(self.reader, name=column).read(table)
+    def values(self, rows: Labelled) -> np.ndarray:
+        return replace(self.reader, name=rows.target).read(rows.table)
+
+    def known(self, rows: Labelled) -> Labelled:
+        """The rows that have a value of the target."""
+        return rows.drop(np.isnan(self.values(rows)), f"have no value of {rows.target}")
 
     def errors(self, table: pa.Table) -> np.ndarray | None:
         """None if the model or the table has no error bars."""
-        if not self.error_reader or self.error_reader.name not in table.column_names:
+        if not self.error_reader or not has_column(table.column_names, self.error_reader.name):
             return None
         errors = self.error_reader.read(table)
         return np.where(errors >= 0, errors, np.nan)

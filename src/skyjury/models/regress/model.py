@@ -6,32 +6,26 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from skyjury.errors import InputError
+from skyjury.errors import InputError, check_choice
 from skyjury.features.columns import choose_features
 from skyjury.flags import Flag
 from skyjury.io.catalog import Catalog
-from skyjury.io.sample import sample_rows
+from skyjury.learning.averages import effective_rows
 from skyjury.learning.domain import TrainingDomain
 from skyjury.learning.folds import take
 from skyjury.learning.likeness import copies
 from skyjury.models.base import TableModel
 from skyjury.models.labelled import Labelled
 from skyjury.models.output import Answers, Column
-from skyjury.models.regress.columns import (
-    Target,
-    error_columns,
-    find_target,
-    spread_categories,
-    spread_names,
-)
+from skyjury.models.regress.columns import Target, error_columns, find_target, spread_categories, spread_names
 from skyjury.regression.base import NOISES, BayesianRegressor
 from skyjury.regression.jury import FEWEST_OBJECTS, RegressionJury, Rows, fit_and_validate
 from skyjury.regression.members import new_members
 from skyjury.regression.metrics import scores
 from skyjury.regression.prediction import Prediction
-from skyjury.report import regress as report
 from skyjury.report.columns import column_section
 from skyjury.report.document import Section
+from skyjury.report.regress import sections as report
 from skyjury.storable import storable
 
 APPLIED_ROWS = 20_000
@@ -61,8 +55,7 @@ class Regressor(TableModel):
 
     def __init__(self, *, errors: str | None = None, noise: str | None = None, **common: Any) -> None:
         super().__init__(**common)
-        if noise not in (None, *NOISES):
-            raise InputError(f"There is no noise model {noise!r}. Choose from {', '.join(NOISES)}.")
+        check_choice("noise model", noise or "learnt", NOISES)
         self.errors, self.noise = errors, noise
         self._chosen_members()
 
@@ -77,7 +70,7 @@ class Regressor(TableModel):
         self, rows: Labelled, apply_to: Catalog | None, executor: Executor | None
     ) -> tuple[Labelled, list[Section]]:
         self.truth_ = truth = Target.learn(rows, self.errors, self.missing)
-        rows = rows.drop(np.isnan(truth.values(rows.table, rows.target)), f"have no value of {rows.target}")
+        rows = truth.known(rows)
         if (errors := truth.errors(rows.table)) is not None:
             rows = rows.drop(np.isnan(errors), "have a missing or negative error bar")
         unnamed = [] if self.features or self.errors else error_columns(rows.table, rows.target)
@@ -87,7 +80,7 @@ class Regressor(TableModel):
         )
         self.features_.left_out |= dict.fromkeys(unnamed, "named like the target's error bars (see --errors)")
         self.inputs_ = self.features_.columns
-        rows = rows.drop(np.isnan(self._matrix(rows.table)).all(axis=1), "have none of the features")
+        rows = self._with_features(rows)
 
         arrays, members = self._arrays(rows), self._chosen_members()
         if arrays.objects() < FEWEST_OBJECTS:
@@ -104,14 +97,12 @@ class Regressor(TableModel):
             name: own | {"weight": float(weight)}
             for name, own, weight in zip(members, each, self.jury_.weights_, strict=True)
         }
-        answer = Prediction(*held_out[-1])
+        answer, names = Prediction(*held_out[-1]), spread_names(self.features_)
         sections = [
             column_section(self.features_),
-            report.model_section(
-                dict(zip(members, self.jury_.members, strict=True)), self._names(), truth.label
-            ),
+            report.model_section(dict(zip(members, self.jury_.members, strict=True)), names, truth.label),
             report.validation_section(self.scores_, arrays, answer, truth.label),
-            report.shape_section(self.jury_, arrays, self._names(), truth.label),
+            report.shape_section(self.jury_, arrays, names, truth.label),
         ]
         if apply_to is not None:
             sections.append(self._shift_section(apply_to, arrays, answer, executor))
@@ -134,10 +125,7 @@ class Regressor(TableModel):
 
     def _evaluate(self, rows: Labelled) -> tuple[Labelled, dict[str, Any], list[Section]]:
         self._check(rows.table, rows.name)
-        rows = rows.drop(
-            np.isnan(self.truth_.values(rows.table, rows.target)), f"have no value of {rows.target}"
-        )
-        rows = rows.drop(np.isnan(self._matrix(rows.table)).all(axis=1), "have none of the features")
+        rows = self._with_features(self.truth_.known(rows))
         arrays, answers = self._arrays(rows), self._answer(rows.table)
         answer = Prediction(*(column.values for column in answers.columns.values()))
         outside = answers.flagged[Flag.OUTSIDE]
@@ -147,18 +135,20 @@ class Regressor(TableModel):
     def _check(self, table: pa.Table, source: str) -> None:
         self.features_.check(table, source)
 
+    def _label_columns(self) -> list[str | None]:
+        return [*super()._label_columns(), self.errors]
+
     def _optional_inputs(self) -> list[str]:
         return [self.truth_.error_reader.name] if self.truth_.error_reader else []
 
     def _matrix(self, table: pa.Table) -> np.ndarray:
         return spread_categories(self.features_, table)
 
-    def _names(self) -> list[str]:
-        """For each column of the matrix, the feature that it comes from."""
-        return spread_names(self.features_)
+    def _with_features(self, rows: Labelled) -> Labelled:
+        return rows.drop(np.isnan(self._matrix(rows.table)).all(axis=1), "have none of the features")
 
     def _arrays(self, rows: Labelled) -> Rows:
-        X, y = self._matrix(rows.table), self.truth_.values(rows.table, rows.target)
+        X, y = self._matrix(rows.table), self.truth_.values(rows)
         # A row that is given twice must not be tested on itself.
         groups = rows.groups if rows.groups is not None else copies(np.column_stack([X, y]))[1]
         weight = np.ones(len(y)) if rows.weight is None else rows.weight
@@ -173,14 +163,9 @@ class Regressor(TableModel):
         self, apply_to: Catalog, arrays: Rows, answer: Prediction, executor: Executor | None
     ) -> Section:
         """The held-out scores, weighted so that the labelled rows look like the catalogue."""
-        from skyjury.learning.averages import effective_rows
         from skyjury.learning.shift import estimate_shift
 
-        sample = sample_rows(apply_to, self.inputs_, APPLIED_ROWS, self.seed)
-        self._check(sample, apply_to.name)
-        X = self._matrix(sample)
-        if not len(X):
-            raise InputError(f"{apply_to.name} has no rows. Give --apply-to a catalogue that has some.")
+        X = self._matrix(self._sample(apply_to, APPLIED_ROWS))
         shift = estimate_shift(
             arrays.X, X, sample_weight=arrays.weight, groups=arrays.groups, seed=self.seed, executor=executor
         )

@@ -11,9 +11,9 @@ from skyjury.regression.jury import FEWEST_OBJECTS, RegressionJury, Rows
 from skyjury.regression.noise import LearntNoise, RelativeNoise
 from skyjury.regression.prediction import Prediction
 from skyjury.regression.published import PublishedRegressor
-from skyjury.report import regress_plots as plots
 from skyjury.report.columns import some
 from skyjury.report.document import Block, Caution, Plot, Section, Tabulation
+from skyjury.report.regress import plots
 
 SCORES = ["RMSE", "Relative error", "Log density", "90% coverage"]
 MOST_RANKED = 300  # columns; each costs a round of predictions

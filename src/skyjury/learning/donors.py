@@ -1,0 +1,36 @@
+"""Values for a row's gaps, lent by the training rows that are most like it (hot-deck imputation)."""
+
+from functools import cached_property
+
+import numpy as np
+
+from skyjury.learning.scaling import centre_and_scale
+from skyjury.storable import storable
+
+
+@storable
+class Donors:
+    """At most `most` rows of X (rows, features), where NaN is a gap. X should be in random order."""
+
+    def __init__(self, X: np.ndarray, most: int = 500) -> None:
+        # Rows that have the rarest values come first, so that every column which has values can lend some.
+        known = ~np.isnan(X)
+        self.pool = X[np.argsort(-(known @ (1 / known.sum(axis=0).clip(1))), kind="stable")[:most]]
+
+    @cached_property
+    def _centre_and_scale(self) -> tuple[np.ndarray, np.ndarray]:
+        return centre_and_scale(self.pool)
+
+    def completions(self, X: np.ndarray, count: int) -> np.ndarray:
+        """(count, rows, features): each row, completed by each of its nearest donors, in no order.
+
+        Nearness is over the columns that the row has. Donors that lack a wanted value come last.
+        """
+        centre, scale = self._centre_and_scale
+        missing, lacking = np.isnan(X), np.isnan(self.pool)
+        pool = np.where(lacking, centre, self.pool)
+        x, donor = (np.nan_to_num((rows - centre) / scale).clip(-30, 30) for rows in (X, pool))
+        distance = np.hstack([~missing, x, missing]) @ np.hstack([donor**2, -2 * donor, 1e5 * lacking]).T
+        distance += 1e-8 * np.arange(len(pool))  # so that rounding never decides a tie
+        nearest = np.argpartition(distance, min(count, len(pool)) - 1, axis=1)[:, :count]
+        return np.where(missing, pool[nearest.T], X)
