@@ -135,7 +135,7 @@ def test_hdf5_groups(tmp_path):
         file["photometry/mag"], file["photometry/name"] = np.array([1.5, 2.5], ">f4"), ["a", "é"]
         file["filters/wavelength"] = [4000]
     assert open_catalog(tmp_path / "a.hdf5").read().to_pydict() == {"mag": [1.5, 2.5], "name": ["a", "é"]}
-    assert open_catalog(tmp_path / "a.hdf5", table="filters").read().to_pydict() == {"wavelength": [4000]}
+    assert open_catalog(tmp_path / "a.hdf5[filters]").read().to_pydict() == {"wavelength": [4000]}
 
 
 def test_partitioned_folder_in_natural_order(tmp_path):

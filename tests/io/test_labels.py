@@ -63,3 +63,16 @@ def test_errors_name_the_remedy():
 def test_blazar_catalogues(data, objects, labels, count):
     joined = join_labels(open_catalog(data / objects).read(), data / "classify" / labels, target="class")
     assert len(joined.table[joined.target].drop_null()) == count
+
+
+def test_named_columns_come_along_with_the_label_and_no_others():
+    labels = pa.table({"id": [4, 2], "mass": [1.5, 2.5], "Err": [0.1, 0.2], "w": [3, 4]})
+    joined = join_labels(OBJECTS.append_column("err", [[9.0] * 4]), labels, also=["err", "w", "id", "absent"])
+    assert joined.target == "mass"
+    assert joined.table.drop_columns(["ra", "dec", "Class"]).to_pydict() == {
+        "id": [1, 2, 3, 4],
+        "mass": [None, 2.5, None, 1.5],
+        "Err": [None, 0.2, None, 0.1],
+        "w": [None, 4, None, 3],
+    }
+    assert join_labels(OBJECTS, labels, target="mass").table.column_names == [*OBJECTS.column_names, "mass"]

@@ -19,7 +19,7 @@ from skyjury.io import spool
 from skyjury.io.arrow import describe, detail, from_numpy
 from skyjury.io.catalog import open_catalog
 from skyjury.io.columns import numbers
-from skyjury.io.formats import base, dialects
+from skyjury.io.formats import base, text
 from skyjury.io.qp import open_qp_writer
 from skyjury.io.writers import open_writer, write_table
 
@@ -186,22 +186,21 @@ def test_an_existing_file_and_an_unknown_suffix_are_refused(tmp_path):
 
 
 def test_formats_held_whole_have_limits(tmp_path, monkeypatch):
-    table = pa.table({"x": np.arange(500)})
-    write_table(tmp_path / "a.ecsv", table)
+    write_table(tmp_path / "a.vot", pa.table({"x": np.arange(500)}))
     monkeypatch.setattr(base, "MAX_WHOLE_BYTES", 1000)
-    with pytest.raises(InputError, match="allowed for ECSV"):
-        open_catalog(tmp_path / "a.ecsv").read()
+    with pytest.raises(InputError, match="allowed for VOTable"):
+        open_catalog(tmp_path / "a.vot").read()
 
 
 @pytest.mark.parametrize("ours", [True, False])
 def test_a_large_ecsv_is_read_in_pieces(tmp_path, monkeypatch, ours):
-    columns = {"id": ["1.10", "1.1"] * 300, "x": np.arange(600) / 8, "ok": [True, False] * 300}
+    columns = {"id": ["1.10", "1.1"] * 300, "x": np.arange(600, dtype="f4") / 8, "ok": [True, False] * 300}
     if ours:
         write_table(tmp_path / "a.ecsv", pa.table(columns))
     else:
         Table(columns).write(tmp_path / "a.ecsv")
     monkeypatch.setattr(base, "MAX_WHOLE_BYTES", 1000)
-    monkeypatch.setattr(dialects, "HEAD_BYTES", 1000)
+    monkeypatch.setattr(text, "SAMPLE_BYTES", 1000)
     assert open_catalog(tmp_path / "a.ecsv").read() == pa.table(columns)
 
 

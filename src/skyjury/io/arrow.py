@@ -6,6 +6,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+_BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
+_TEXT = (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in _TEXT
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    """Whether a column of this type holds numbers or booleans, or vectors of them."""
+    kind = kind.value_type if vector_width(kind) else kind
+    return pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind)
+
+
+def vector_width(kind: pa.DataType) -> int:
+    """The number of values in each row of a vector column, and 0 for any other."""
+    return kind.list_size if pa.types.is_fixed_size_list(kind) else 0
+
+
+def is_ragged(kind: pa.DataType) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind)
+
 
 def describe(name: str, kind: pa.DataType, unit: object = None, description: object = None) -> pa.Field:
     """A field with its unit and description, where it has them."""
@@ -43,46 +65,53 @@ def _native(values: np.ndarray) -> np.ndarray:
 
 
 def standardise(table: pa.Table) -> pa.Table:
-    """The table with plain types: text unpadded and null where blank, equally long lists as vectors."""
-    columns = [_standard_column(column) for column in table.columns]
-    fields = [
-        pa.field(f.name, c.type, metadata=f.metadata) for f, c in zip(table.schema, columns, strict=True)
-    ]
-    return pa.Table.from_arrays(columns, schema=pa.schema(fields)) if columns else table
+    """The table with each column in its `plain_column` form."""
+    return (
+        assemble(table.schema, [plain_column(column) for column in table.columns]) if table.schema else table
+    )
 
 
-def is_ragged(kind: pa.DataType) -> bool:
-    return pa.types.is_list(kind) or pa.types.is_large_list(kind)
+def assemble(fields: Iterable[pa.Field], columns: Sequence[pa.ChunkedArray]) -> pa.Table:
+    """A table with the names and details of `fields`, and the types of `columns`."""
+    typed = [field.with_type(column.type) for field, column in zip(fields, columns, strict=True)]
+    return pa.Table.from_arrays(columns, schema=pa.schema(typed))
 
 
-_BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
-_TEXT = (pa.string(), pa.large_string(), pa.string_view())
-
-
-def _standard_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text unpadded and null where blank, equally long lists as vectors, and rare types as common ones."""
     kind = column.type
-    if pa.types.is_dictionary(kind):
-        return _standard_column(column.cast(kind.value_type))
-    if kind in _BYTES or pa.types.is_fixed_size_binary(kind):
-        try:
-            return _standard_column(column.cast(pa.string()))
-        except pa.ArrowInvalid:
-            return column
-    if kind in _TEXT:
-        text = pc.utf8_trim_whitespace(column.cast(pa.string()))
-        filled = pc.binary_length(text).cast(pa.bool_())
-        return text if pc.all(filled, min_count=0).as_py() else pc.if_else(filled, text, None)
-    if pa.types.is_decimal(kind):
-        return column.cast(pa.string() if kind.scale == 0 else pa.float64())
     if pa.types.is_null(kind) or pa.types.is_float16(kind):
         return column.cast(pa.float32())
+    if pa.types.is_primitive(kind):
+        return column
+    if pa.types.is_dictionary(kind):
+        return plain_column(column.cast(kind.value_type))
+    if kind in _BYTES or pa.types.is_fixed_size_binary(kind):
+        try:
+            return plain_column(column.cast(pa.string()))
+        except pa.ArrowInvalid:  # not text, but an image or the like
+            return column
+    if is_text(kind):
+        return unpadded(column.cast(pa.string()))
+    if pa.types.is_decimal(kind):
+        return column.cast(pa.string() if kind.scale == 0 else pa.float64())
     if is_ragged(kind):
         shortest, longest = pc.min_max(pc.list_value_length(column)).as_py().values()
         if shortest and shortest == longest:
-            return _standard_column(column.cast(pa.list_(kind.value_type, shortest)))
-    if pa.types.is_fixed_size_list(kind) and kind.list_size == 1:
-        return _standard_column(pc.list_element(column, 0))
+            return plain_column(column.cast(pa.list_(kind.value_type, shortest)))
+    if (width := vector_width(kind)) == 1:
+        return plain_column(pc.list_element(column, 0))
+    counts = width and is_numeric(kind) and not pa.types.is_floating(kind.value_type)
+    if counts and (column.null_count or pc.list_flatten(column).null_count):
+        return column.cast(pa.list_(pa.float64(), width), safe=False)  # in most formats only NaN can say so
     return column
+
+
+def unpadded(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text without the spaces around it, and null where nothing is left."""
+    cells = pc.utf8_trim_whitespace(cells)
+    lengths = pc.binary_length(cells)
+    return cells if pc.min(lengths).as_py() != 0 else pc.if_else(lengths.cast(pa.bool_()), cells, None)
 
 
 class CommonSchema:
@@ -120,12 +149,12 @@ class CommonSchema:
             pa.nulls(len(column), field.type) if column.null_count == len(column) else column.cast(field.type)
             for field, column in zip(self._fields, table.columns, strict=True)
         ]
-        return pa.Table.from_arrays(columns, schema=self.schema)
+        return assemble(self._fields, columns)
 
 
 def _plain(kind: pa.DataType) -> pa.DataType:
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return pa.string() if kind in _TEXT else kind
+    return pa.string() if is_text(kind) else kind
 
 
 def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:

@@ -12,11 +12,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjury.errors import InputError
-from skyjury.io.arrow import concatenate, is_ragged, rebatch, standardise
+from skyjury.io.arrow import (
+    assemble,
+    concatenate,
+    is_ragged,
+    plain_column,
+    rebatch,
+    standardise,
+    vector_width,
+)
 from skyjury.io.cells import interpret
 from skyjury.io.columns import find_column
 from skyjury.io.files import TableFile, find_files, open_reader, reading
-from skyjury.io.formats.base import MAX_COLUMNS, MemoryReader, Reader
+from skyjury.io.formats.base import MemoryReader, Reader, check_width
 from skyjury.io.frames import to_arrow
 from skyjury.io.where import Where
 
@@ -42,64 +50,59 @@ class _Part:
                 open_reader(self.source) if isinstance(self.source, TableFile) else MemoryReader(self.source)
             )
         names = reader.schema.names
-        if len(names) > MAX_COLUMNS:
-            raise InputError(
-                f"There are {len(names):,} columns in {self.name}; the limit is {MAX_COLUMNS:,}."
-            )
+        check_width(len(names), self.name)
         if repeated := [name for name, count in Counter(map(str.strip, names)).items() if count > 1]:
             raise InputError(f"Two columns of {self.name} are named '{repeated[0]}'. Rename one.")
         return reader
 
     @cached_property
-    def _fields(self) -> dict[str, pa.Field]:
+    def _stored(self) -> dict[str, pa.Field]:
         """The stored columns by their unpadded names. astropy stores the mask of x as x.mask."""
         stored = {field.name: field for field in self.reader.schema}
         return {k.strip(): f for k, f in stored.items() if not (k.endswith(".mask") and k[:-5] in stored)}
 
     @cached_property
     def _constants(self) -> dict[str, pa.Scalar]:
+        """The columns that the `key=value` folders above the file add."""
         pairs = self.source.partition if isinstance(self.source, TableFile) else ()
-        return {k: interpret(pa.chunked_array([[v]]))[0] for k, v in pairs if k not in self._fields}
+        return {k: interpret(pa.chunked_array([[v]]))[0] for k, v in pairs if k not in self._stored}
+
+    @cached_property
+    def _fields(self) -> dict[str, pa.Field]:
+        constants = {name: pa.field(name, value.type) for name, value in self._constants.items()}
+        return {name: field.with_name(name) for name, field in self._stored.items()} | constants
 
     @cached_property
     def schema(self) -> pa.Schema:
-        fields = [field.with_name(name) for name, field in self._fields.items()]
-        fields += [pa.field(name, value.type) for name, value in self._constants.items()]
-        empty = standardise(pa.Table.from_batches([], pa.schema(fields)))
+        empty = standardise(pa.Table.from_batches([], pa.schema(self._fields.values())))
         # Only the values show whether lists are equally long.
-        lists = [field.name for field in fields if is_ragged(field.type)]
+        lists = [field.name for field in empty.schema if is_ragged(field.type)]
         seen = next(self.pieces(lists), empty).schema if lists else empty.schema
         return pa.schema(seen.field(field.name) if field.name in lists else field for field in empty.schema)
 
     def pieces(self, wanted: Sequence[str]) -> Iterator[pa.Table]:
-        known = dict.fromkeys([*self._fields, *self._constants])
-        names = [name if name in known else find_column(known, name, self.name) for name in wanted]
-        stored = [self._fields[name].name for name in names if name in self._fields]
-        present = set(self.reader.schema.names)
-        masks = [f"{name}.mask" for name in stored if f"{name}.mask" in present]
-        needed = list(dict.fromkeys(stored + masks)) or self.reader.schema.names[:1]
+        """These columns, under these spellings of their names."""
+        names = [
+            name if name in self._fields else find_column(self._fields, name, self.name) for name in wanted
+        ]
+        fields = [self._fields[name].with_name(asked) for name, asked in zip(names, wanted, strict=True)]
+        stored = [self._stored[name].name for name in names if name in self._stored]
+        masks = {f"{name}.mask" for name in stored}.intersection(self.reader.schema.names)
         with reading(self.name):
-            for piece in self.reader.pieces(needed):
-                if not names:
-                    yield piece.select([])
-                    continue
-                columns = [self._column(piece, name, masks) for name in names]
-                fields = [
-                    pa.field(asked, column.type, metadata=getattr(self._fields.get(name), "metadata", None))
-                    for asked, name, column in zip(wanted, names, columns, strict=True)
-                ]
-                yield standardise(pa.Table.from_arrays(columns, schema=pa.schema(fields)))
+            for piece in self.reader.pieces([*dict.fromkeys(stored), *masks] or self.reader.schema.names[:1]):
+                columns = [plain_column(self._column(piece, name, masks)) for name in names]
+                yield assemble(fields, columns) if names else piece.select([])
 
-    def _column(self, piece: pa.Table, name: str, masks: list[str]) -> pa.Array | pa.ChunkedArray:
+    def _column(self, piece: pa.Table, name: str, masks: set[str]) -> pa.ChunkedArray:
         if name in self._constants:
-            return pa.repeat(self._constants[name], len(piece))
-        name = self._fields[name].name
+            return pa.chunked_array([pa.repeat(self._constants[name], len(piece))])
+        name = self._stored[name].name
         if f"{name}.mask" not in masks:
             return piece[name]
         column, mask = piece[name], piece[f"{name}.mask"]
-        if pa.types.is_fixed_size_list(column.type):
+        if width := vector_width(column.type):
             values = pc.if_else(pc.list_flatten(mask), None, pc.list_flatten(column))
-            return pa.FixedSizeListArray.from_arrays(values.combine_chunks(), column.type.list_size)
+            return pa.chunked_array([pa.FixedSizeListArray.from_arrays(values.combine_chunks(), width)])
         return pc.if_else(mask, None, column)
 
 
@@ -192,11 +195,11 @@ class Catalog:
                 yield piece.select(wanted)
 
 
-def open_catalog(source: Any, *, where: str | None = None, table: str | int | None = None) -> Catalog:
+def open_catalog(source: Any, *, where: str | None = None) -> Catalog:
     """Open a file, a folder, a DataFrame, an astropy or Arrow table, or a list of those.
 
-    `where` keeps the rows that meet a condition such as "r < 22 and g - r > 1". `table` picks one of the
-    tables in a file by name or number, as does a path written "FILE[NAME]".
+    `where` keeps the rows that meet a condition such as "r < 22 and g - r > 1". A path written "FILE[NAME]"
+    picks one of the tables in a file, by name or number.
     """
     conditions = (Where(where),) if where else ()
     if isinstance(source, Catalog):
@@ -205,7 +208,7 @@ def open_catalog(source: Any, *, where: str | None = None, table: str | int | No
     parts: list[_Part] = []
     for item in sources:
         if isinstance(item, str | PathLike):
-            parts += map(_Part, find_files(Path(item), None if table is None else str(table)))
+            parts += map(_Part, find_files(Path(item)))
         elif (arrow := to_arrow(item)) is not None:
             parts.append(_Part(arrow))
         else:

@@ -5,6 +5,8 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from skyjury.io.arrow import unpadded
+
 # Gaps in any column, unless quoted. Case matters, since Na is an element.
 GAPS = ["", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "--"]
 _SIGN = "[-+\N{MINUS SIGN}]?"
@@ -20,6 +22,9 @@ _NEARLY_NUMBER = (
 # coordinates such as -32 21 01.0 or +12d30m are not formulas.
 FORMULA = r"'*([=@\t\r].*|[+-].*)"
 SIGNED = r"'*[+-]([\d.][\d.:\s°'\x22dhms]*(e[+-]?\d+)?|inf)?"
+
+_could_be_number = re.compile(f"{NUMBER}|{COMMA_NUMBER}|{GAP}", re.IGNORECASE).fullmatch
+_is_fraction = re.compile(r"-?\d{1,15}\.\d").match
 
 
 def matches(cells: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
@@ -73,14 +78,14 @@ def first_stray(cells: pa.ChunkedArray) -> int | None:
 
 def interpret(cells: pa.ChunkedArray, *, decimal_comma: bool = False) -> pa.ChunkedArray:
     """A column of text as integers, floats, booleans or text, whichever loses nothing."""
-    if cells.null_count == len(cells):
-        return cells.cast(pa.float64())
-    if (floats := _plain_floats(cells)) is not None:
-        return floats
-    if _every(pc.ascii_is_decimal(cells)) or _every(pc.ascii_is_decimal(pc.ascii_ltrim(cells, "-"))):
-        return _whole_numbers(cells)
+    if (plain := _plain_numbers(cells)) is not None:
+        return plain
+    cells = unpadded(cells)
     # A look at the first cells spares most columns of words the full search.
-    if _every(matches(_without_gaps(cells[:20]), f"{NUMBER}|{COMMA_NUMBER}")):
+    first = cells.drop_null()[:20].to_pylist()
+    if all(map(_could_be_number, first)):
+        if (plain := _plain_numbers(cells)) is not None:
+            return plain
         values = _without_gaps(cells)
         if decimal_comma:
             values = pc.replace_substring(values, ",", ".")
@@ -88,21 +93,24 @@ def interpret(cells: pa.ChunkedArray, *, decimal_comma: bool = False) -> pa.Chun
             return _whole_numbers(pc.replace_substring_regex(values, r"^\+|\.0*$", ""))
         if (floats := parse_numbers(values)) is not None:
             return floats
-    cells = pc.utf8_trim_whitespace(cells)
-    cells = pc.if_else(pc.equal(cells, ""), None, cells) if _some(pc.equal(cells, "")) else cells
-    if _every(matches(cells[:20], "true|false")) and _every(matches(cells, "true|false")):
+    if first[0].lower() in ("true", "false") and _every(matches(cells, "true|false")):
         return pc.equal(pc.ascii_lower(cells), "true")
     return unescape_formulas(cells)
 
 
-def _plain_floats(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """The quick way for a column that starts with a fraction, and so is not one of ids."""
-    return _cast(cells, pa.float64()) if re.fullmatch(r"-?\d{1,15}\.\d.*", cells[0].as_py() or "") else None
+def _plain_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """The quick way for digits alone, and for a column with an early fraction, which is not one of ids."""
+    if cells.null_count == len(cells) or any(_is_fraction(cell or "") for cell in cells[:20].to_pylist()):
+        return _cast(cells, pa.float64())
+    if _every(pc.ascii_is_decimal(cells)) or _every(pc.ascii_is_decimal(pc.ascii_ltrim(cells, "-"))):
+        return _whole_numbers(cells)
+    return None
 
 
 def _whole_numbers(digits: pa.ChunkedArray) -> pa.ChunkedArray:
     """Integers, unless leading zeros or a length beyond 64 bits show that these are names."""
-    if _some(pc.and_(pc.starts_with(digits, "0"), pc.not_equal(digits, "0"))):
+    zero_first = pc.starts_with(digits, "0")
+    if _some(zero_first) and _some(pc.and_(zero_first, pc.not_equal(digits, "0"))):
         return digits
     integers = _cast(digits, pa.int64(), pa.uint64())
     return digits if integers is None else integers

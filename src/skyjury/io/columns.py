@@ -1,19 +1,25 @@
 """Finding a column by its name, and reading it as numbers."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjury.errors import InputError
+from skyjury.io.arrow import is_text
 from skyjury.io.cells import first_stray, parse_numbers
 
 
 def name_key(name: str) -> str:
     """A name without its case and padding."""
     return name.strip().casefold()
+
+
+def has_column(names: Iterable[str], wanted: str) -> bool:
+    """Whether a name matches `wanted`, ignoring case and padding."""
+    return name_key(wanted) in map(name_key, names)
 
 
 def find_column(names: Iterable[str], wanted: str, source: str = "the table") -> str:
@@ -28,15 +34,28 @@ def find_column(names: Iterable[str], wanted: str, source: str = "the table") ->
         raise InputError(f"In {source}, '{wanted}' could be {' or '.join(matches)}. Give the exact name.")
     by_key = {name_key(name): name for name in names}
     near = [by_key[key] for key in difflib.get_close_matches(name_key(wanted), by_key)]
-    listing = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
-    hint = f"Did you mean {' or '.join(near)}?" if near else f"Its columns are {listing}."
+    hint = f"Did you mean {' or '.join(near)}?" if near else f"Its columns are {listing(names)}."
     raise InputError(f"There is no column '{wanted}' in {source}. {hint}")
+
+
+def exact_name(table: pa.Table, wanted: str, source: str = "the table") -> str:
+    """`find_column` in a table, in a time that does not grow with its width if `wanted` is exact."""
+    return (
+        wanted
+        if table.schema.get_field_index(wanted) >= 0
+        else find_column(table.column_names, wanted, source)
+    )
+
+
+def listing(names: Sequence[str], most: int = 40) -> str:
+    """The first names, for a message."""
+    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")
 
 
 def stray_cell(table: pa.Table, name: str) -> str | None:
     """For a text column in which most cells are numbers, a sentence about the first that is not."""
     column = table[name]
-    stray = first_stray(column) if pa.types.is_string(column.type) else None
+    stray = first_stray(column) if is_text(column.type) else None
     if stray is None:
         return None
     return (
@@ -47,11 +66,11 @@ def stray_cell(table: pa.Table, name: str) -> str | None:
 
 def numbers(table: pa.Table, name: str) -> np.ndarray:
     """A column as float64 with NaN for nulls: shape (n,), or (n, k) for a vector column. May be read-only."""
-    name = find_column(table.column_names, name)
+    name = exact_name(table, name)
     column = table[name]
     if pa.types.is_fixed_size_list(column.type):
         return vectors(column, np.float64)
-    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+    if is_text(column.type):
         parsed = parse_numbers(column.cast(pa.string()))
         if parsed is None:
             example = column.drop_null()[0].as_py()

@@ -14,21 +14,8 @@ from skyjury.io.formats.base import Reader, open_bytes
 
 # In a folder, plain text counts only when there is nothing else: it is often a README or a checksum list.
 _TABLE_SUFFIXES = (
-    {
-        ".parquet",
-        ".pq",
-        ".parq",
-        ".fits",
-        ".fit",
-        ".hdf5",
-        ".h5",
-        ".csv",
-        ".tsv",
-        ".ecsv",
-        ".vot",
-        ".votable",
-    },
-    {".cat", ".tbl", ".dat", ".txt", ".xml", ".ldac"},
+    r"\.(parquet|pq|parq|fits?|hdf5|h5|e?csv|tsv|vot|votable)(\.gz)?$",
+    r"\.(cat|tbl|dat|txt|xml|ldac)(\.gz)?$",
 )
 # A folder of results holds the first while it is being written, and the second once it is whole.
 UNFINISHED = "_unfinished.json"
@@ -87,9 +74,7 @@ def _in_folder(folder: Path, table: str | None) -> list[TableFile]:
         if not (hats and path.parent == root)  # a thumbnail repeats some rows
     ]
     for suffixes in _TABLE_SUFFIXES:
-        if paths := [
-            path for path in visible if Path(path.name.lower().removesuffix(".gz")).suffix in suffixes
-        ]:
+        if paths := [path for path in visible if re.search(suffixes, path.name.lower())]:
             return [
                 TableFile(path, table, () if hats else _partition(path.relative_to(root)), root)
                 for path in paths
@@ -124,7 +109,7 @@ def open_reader(file: TableFile) -> Reader:
     """The reader for a file, chosen by its first bytes. Each format's library is imported only if needed."""
     path = file.path
     with open_bytes(path) as stream:
-        start = stream.read(8)
+        start = stream.read(1024)
     if not start:
         raise InputError(f"{path} is empty.")
     if start.startswith(b"SIMPLE  "):
@@ -139,10 +124,14 @@ def open_reader(file: TableFile) -> Reader:
         from skyjury.io.formats.parquet import ParquetReader
 
         return ParquetReader(path)
+    if b"<?xml" in start[:10] or b"<VOTABLE" in start:
+        from skyjury.io.formats.votable import open_votable
+
+        return open_votable(path, file.table)
     if start.startswith(b"PK\x03\x04"):
         raise InputError(
             f"{path} is a zip archive, such as a model or a workbook, not a table that can be read."
         )
-    from skyjury.io.formats.dialects import open_text
+    from skyjury.io.formats.dialects import open_text_table
 
-    return open_text(path, file.table)
+    return open_text_table(path, file.table)

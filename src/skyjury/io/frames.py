@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from skyjury.io.arrow import describe, detail, from_numpy
+from skyjury.io.arrow import describe, detail, from_numpy, standardise, vector_width
 from skyjury.io.columns import vectors
+from skyjury.io.where import Where
 
 
 def _is(source: object, module: str, name: str) -> bool:
@@ -58,17 +58,23 @@ def _from_astropy(table: Any) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=pa.schema(fields))
 
 
-def like(source: object, table: pa.Table) -> Any:
+def like(source: Any, table: pa.Table, *, where: str | None = None, rows: np.ndarray | None = None) -> Any:
     """`table` as the kind of table that `source` is. Paths give an astropy Table.
 
-    A DataFrame with as many rows as `source` gets its index.
+    A DataFrame gets the index of the rows that it stands for: those numbered `rows`, or else those that
+    `where` selects, or else all.
     """
     if isinstance(source, pa.Table | pa.RecordBatch):
         return table
-    return _to_pandas(table, source) if _is(source, "pandas", "DataFrame") else to_astropy(table)
+    if not _is(source, "pandas", "DataFrame"):
+        return to_astropy(table)
+    if where:
+        rows = Where(where).select(standardise(_from_pandas(source))).fill_null(False).to_numpy()
+    index = source.index if rows is None else source.index[rows]
+    return _to_pandas(table, index if len(index) == len(table) else None)
 
 
-def _to_pandas(table: pa.Table, source: Any) -> Any:
+def _to_pandas(table: pa.Table, index: Any) -> Any:
     import pandas as pd
 
     columns = {}
@@ -81,7 +87,7 @@ def _to_pandas(table: pa.Table, source: Any) -> Any:
             columns[name] = column.to_numpy()
         else:
             columns[name] = column.to_pandas().array
-    return pd.DataFrame(columns, index=source.index if len(source) == len(table) else None)
+    return pd.DataFrame(columns, index=index)
 
 
 def to_astropy(table: pa.Table) -> Any:
@@ -92,13 +98,8 @@ def to_astropy(table: pa.Table) -> Any:
     for field, column in zip(table.schema, table.columns, strict=True):
         details = {key: detail(field, key) or None for key in ("unit", "description")}
         mask = column.is_null().to_numpy() if column.null_count else None
-        if pa.types.is_fixed_size_list(field.type):
-            gaps = column.null_count or pc.list_flatten(column).null_count
-            counted = pa.types.is_integer(field.type.value_type)
-            values, mask = (
-                vectors(column, float if gaps and counted else field.type.value_type.to_pandas_dtype()),
-                None,
-            )
+        if vector_width(field.type):
+            values, mask = vectors(column, field.type.value_type.to_pandas_dtype()), None
         elif pa.types.is_string(field.type):
             values = column.fill_null("").to_numpy().astype(str)
         elif pa.types.is_integer(field.type) or pa.types.is_boolean(field.type):

@@ -1,6 +1,7 @@
 """Joining the truth in one table to the measurements in another, by id or by sky position."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 
 from skyjury.errors import InputError
 from skyjury.io.catalog import open_catalog
-from skyjury.io.columns import find_column, name_key
+from skyjury.io.columns import find_column, has_column, listing, name_key
 from skyjury.io.positions import chord, directions, find_position, match
 
 _ID_NAME = re.compile(
@@ -34,26 +35,29 @@ def join_labels(
     id: str | None = None,
     target: str | None = None,
     radius_arcsec: float = 1.0,
+    also: Sequence[str] = (),
 ) -> Joined:
     """Add the column `target` of a table of labels to `table`, in place of any column of that name.
 
     Rows are matched by id if both tables have it, or else by position. `target` may be left out if the
-    labels have only one other column. No other column is carried over, so none can leak into the features.
+    labels have only one other column. Those of the columns `also` that the labels have, such as error bars
+    or weights, come along in the same way. No other does, so none can leak into the features.
     """
     catalog = open_catalog(labels_source)
-    labels = catalog.read()
-    if target is not None:
-        target = find_column(labels.column_names, target, catalog.name)
-    if id is not None:
-        id = find_column(table.column_names, id)
+    names = catalog.schema.names
+    target = target and find_column(names, target, catalog.name)
+    id = id and find_column(table.column_names, id)
+    position = find_position(names) or ()
+    along = [find_column(names, name, catalog.name) for name in also if has_column(names, name)]
+    ids = [name for name in names if _ID_NAME.search(name) or (id and has_column([name], id))]
+    labels = catalog.read([*ids, *position, target, *along] if target else None)
     keys = _keys(table, labels, id, target)
-    if target is None:
-        position = find_position(labels.column_names) or ()
-        others = [name for name in labels.column_names if name not in (*keys[1:], *position)]
-        others = [name for name in others if not _ID_NAME.search(name)] or others
+    if not target:
+        others = [name for name in names if name not in (*keys[1:], *position, *along)]
+        others = [name for name in others if name not in ids] or others
         if len(others) != 1:
             raise InputError(
-                f"Name the label column of {catalog.name} with --target. It has {', '.join(others)}."
+                f"Name the label column of {catalog.name} with --target. It has {listing(others)}."
             )
         target = others[0]
     labels = labels.filter(pc.invert(labels[target].is_null(nan_is_null=True)))
@@ -64,10 +68,13 @@ def join_labels(
             f"No label in {catalog.name} matches an object {how}. "
             "Both tables need the same id column (--id), or columns ra and dec."
         )
-    values = labels[target].take(pa.array(index, mask=index < 0))
-    kept = [name for name in table.column_names if name_key(name) != name_key(target)]
+    own = [*keys[:1], *(find_position(table.column_names) or ())]  # these stay as the catalogue has them
+    brought = list(dict.fromkeys([target, *(name for name in along if not has_column(own, name))]))
+    joined = table.select([name for name in table.column_names if not has_column(brought, name)])
+    for name in brought:
+        joined = joined.append_column(labels.field(name), labels[name].take(pa.array(index, mask=index < 0)))
     note = f"Matched {how}, {(index >= 0).sum():,} of {len(table):,} rows have a label in {catalog.name}."
-    return Joined(table.select(kept).append_column(labels.field(target), values), target, note)
+    return Joined(joined, target, note)
 
 
 def _keys(table: pa.Table, labels: pa.Table, id: str | None, target: str | None) -> tuple[str, ...]:
@@ -80,7 +87,7 @@ def _keys(table: pa.Table, labels: pa.Table, id: str | None, target: str | None)
     ours = [id] if id else [name for name in usable(table) if _ID_NAME.search(name)]
     theirs = {name_key(name): name for name in usable(labels)}
     if shared := [(name, theirs[name_key(name)]) for name in ours if name_key(name) in theirs]:
-        return max(shared, key=lambda pair: pc.count_distinct(labels[pair[1]]).as_py())  # not field_id
+        return max(shared, key=lambda pair: len(labels[pair[1]][:10_000].unique()))  # not field_id
     named = [name for name in theirs.values() if _ID_NAME.search(name)]
     if len(ours) == len(named) == 1 and not (
         find_position(table.column_names) and find_position(labels.column_names)
@@ -103,6 +110,8 @@ def _match(
         return index, how
     # Two catalogues that both number their rows 1, 2, 3 share an id in name only.
     apart = np.linalg.norm(here[index >= 0] - there[index[index >= 0]], axis=1)
+    if len(apart) and np.mean(apart <= chord(radius_arcsec)) > 0.9:
+        return index, how
     if len(apart) and np.mean(apart > chord(_SAME_OBJECT_ARCSEC)) < 0.1:
         by_position = match(here, there, radius_arcsec)
         both = (index >= 0) & (by_position >= 0)
@@ -117,17 +126,20 @@ def _match_ids(
     """The index of each id among `theirs` or -1, and how many ids were left out for having two labels."""
     if ours.type != theirs.type or pa.types.is_string(ours.type):
         numeric = not (pa.types.is_string(ours.type) and pa.types.is_string(theirs.type))
-        ours, theirs = (id_text(ids, unpadded=numeric) for ids in (ours, theirs))
-    if pa.types.is_string(values.type):
-        values = pc.utf8_lower(values)
-    counts = pa.table({"id": theirs, "label": values}).group_by("id").aggregate([("label", "count_distinct")])
-    disputed = counts["id"].filter(pc.greater(counts["label_count_distinct"], 1)).drop_null()
-    undisputed = pc.if_else(pc.is_in(ours, disputed.combine_chunks()), None, ours)
-    index = pc.index_in(undisputed, theirs.combine_chunks(), skip_nulls=True)
-    return index.fill_null(-1).to_numpy(), len(disputed)
+        ours, theirs = (_id_text(ids, unpadded=numeric) for ids in (ours, theirs))
+    both = pa.chunked_array(ours.chunks + theirs.chunks, ours.type)
+    found = pc.index_in(both, theirs.combine_chunks(), skip_nulls=True).fill_null(-1).to_numpy()
+    index, first = np.split(found, [len(ours)])
+    repeats = np.flatnonzero((first >= 0) & (first != np.arange(len(first))))
+    if not len(repeats) or pa.types.is_nested(values.type):
+        return index, 0
+    values = pc.utf8_lower(values) if pa.types.is_string(values.type) else values
+    differ = pc.not_equal(values.take(repeats), values.take(first[repeats])).to_numpy()
+    disputed = np.unique(first[repeats][differ])
+    return np.where(np.isin(index, disputed), -1, index), len(disputed)
 
 
-def id_text(ids: pa.ChunkedArray, *, unpadded: bool = False) -> pa.ChunkedArray:
+def _id_text(ids: pa.ChunkedArray, *, unpadded: bool) -> pa.ChunkedArray:
     """Ids as text with single spaces, for comparing. With `unpadded`, 007 is 7."""
-    text = pc.replace_substring_regex(ids.cast(pa.string()), r"[\s\p{Z}]+", " ")
+    text = pc.replace_substring_regex(ids.cast(pa.string()), r"[\s\p{Z}]{2,}|[\t\xa0]", " ")
     return pc.replace_substring_regex(text, r"^0+(\d)", r"\1") if unpadded else text

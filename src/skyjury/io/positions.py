@@ -76,8 +76,9 @@ def match(objects: np.ndarray, references: np.ndarray, radius_arcsec: float) -> 
     from scipy.spatial import KDTree
 
     known, placed = (np.flatnonzero(np.isfinite(vectors).all(axis=1)) for vectors in (references, objects))
-    distance, nearest = KDTree(references[known]).query(
-        objects[placed], distance_upper_bound=chord(radius_arcsec)
+    tree = KDTree(references[known], balanced_tree=False, compact_nodes=False)  # twice as quick to build
+    distance, nearest = tree.query(
+        objects[placed], distance_upper_bound=chord(radius_arcsec), workers=pa.cpu_count()
     )
     least = np.full(len(known) + 1, np.inf)
     np.minimum.at(least, nearest, distance)

@@ -47,3 +47,7 @@ class Spool:
         for _ in range(self._stored):
             yield self._common.cast(pa.ipc.open_stream(self._file).read_all())
         yield from map(self._common.cast, self._held)
+
+    def pieces(self, rows: int) -> Iterator[pa.Table]:
+        """The tables in slices of at most `rows`."""
+        return (table.slice(start, rows) for table in self for start in range(0, len(table), rows))

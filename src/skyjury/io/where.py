@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjury.errors import InputError
-from skyjury.io.columns import numbers
+from skyjury.io.columns import exact_name, numbers, stray_cell
 
 MAX_LENGTH = 10_000
 _TOKEN = re.compile(
@@ -21,6 +21,7 @@ _WORDS = {word.lower(): word for word in ("and", "or", "not", "in", "is", "True"
 _WORDS |= dict.fromkeys(["null", "none", "nan"], "None")
 _FUNCTIONS = {"abs": pc.abs, "sqrt": pc.sqrt, "log10": pc.log10}
 _ARITHMETIC = {ast.Add: pc.add, ast.Sub: pc.subtract, ast.Mult: pc.multiply, ast.Pow: pc.power}
+_LOGIC = {ast.And: (pc.and_kleene, pc.bit_wise_and), ast.Or: (pc.or_kleene, pc.bit_wise_or)}
 _COMPARISONS = {
     ast.Eq: pc.equal,
     ast.NotEq: pc.not_equal,
@@ -69,15 +70,8 @@ class Where:
                 tokens.append(f"c{len(self.columns)}")
                 self.columns.append(name)
             else:
-                number = token["number"]
                 tokens.append(f"v{len(self._values)}")
-                self._values.append(
-                    token["text"][1:-1]
-                    if number is None
-                    else int(number)
-                    if number.isdigit()
-                    else float(number)
-                )
+                self._values.append(token["text"][1:-1] if token["text"] else _number(token["number"]))
         return tokens
 
     def select(self, table: pa.Table) -> pa.ChunkedArray:
@@ -85,7 +79,9 @@ class Where:
         try:
             selected = self._evaluate(self._tree, table)
         except (pa.ArrowException, TypeError, OverflowError, RecursionError):
-            raise self._error("it mixes text, numbers or conditions that do not go together") from None
+            strays = (stray_cell(table, exact_name(table, name)) for name in self.columns)
+            mixed = self._error("it mixes text, numbers or conditions that do not go together")
+            raise InputError(next(filter(None, strays), str(mixed))) from None
         if not isinstance(selected, pa.ChunkedArray) or selected.type != pa.bool_():
             raise self._error("it is not a comparison")
         return selected
@@ -101,9 +97,10 @@ class Where:
             return pc.cast(value(node), pa.float64(), safe=False)
 
         match node:
-            case ast.Name(id=name) if name not in _FUNCTIONS:
-                index = int(name[1:])
-                return _nan_as_null(table[self.columns[index]]) if name[0] == "c" else self._values[index]
+            case ast.Name(id=name) if name[0] == "c":
+                return _nan_as_null(table[exact_name(table, self.columns[int(name[1:])])])
+            case ast.Name(id=name) if name[0] == "v":
+                return self._values[int(name[1:])]
             case ast.Constant(value=constant):
                 return constant
             case ast.Subscript(value=vector, slice=index_node):
@@ -119,15 +116,17 @@ class Where:
                 return -plain if isinstance(plain, int | float) else _nan_as_null(pc.negate(real(operand)))
             case ast.BinOp(left=left, op=ast.Mod(), right=right):
                 whole, divisor = value(left), value(right)
-                return pc.subtract(
-                    whole, pc.multiply(pc.cast(pc.divide(whole, divisor), pa.int64()), divisor)
-                )
+                times = pc.divide(whole, divisor)  # whole numbers stay exact, as ids must
+                times = pc.trunc(times) if pa.types.is_floating(times.type) else times
+                return pc.subtract(whole, pc.multiply(times, divisor))
             case ast.BinOp(left=left, op=op, right=right) if isinstance(op, (ast.Div, *_ARITHMETIC)):
                 return _nan_as_null(_ARITHMETIC.get(type(op), pc.divide)(real(left), real(right)))
             case ast.BoolOp(op=op, values=terms):
-                return functools.reduce(
-                    pc.and_kleene if isinstance(op, ast.And) else pc.or_kleene, map(value, terms)
-                )
+                sides = list(map(value, terms))
+                bits = isinstance(sides[-1], int) and not isinstance(
+                    sides[-1], bool
+                )  # as in (flags & 4) == 0
+                return functools.reduce(_LOGIC[type(op)][bits], sides)
             case ast.Compare(left=left, ops=[ast.In() | ast.NotIn() as op], comparators=[choices]):
                 subject = value(left)
                 tests = (
@@ -140,6 +139,10 @@ class Where:
                 sides = [value(side) for side in (left, *others)]
                 return functools.reduce(pc.and_kleene, map(_compare, ops, sides, sides[1:]))
         raise self._error("only comparisons, and, or, not and arithmetic are understood")
+
+
+def _number(digits: str) -> int | float:
+    return int(digits) if digits.isdigit() else float(digits)
 
 
 def _nan_as_null(values: Any) -> Any:

@@ -17,8 +17,8 @@ WRITERS = {
     **dict.fromkeys([".parquet", ".pq", ".parq"], ("parquet", "write_parquet")),
     **dict.fromkeys([".fits", ".fit"], ("fits", "write_fits")),
     **dict.fromkeys([".hdf5", ".h5"], ("hdf5", "write_hdf5")),
-    ".csv": ("text", "write_csv"),
-    ".tsv": ("text", "write_tsv"),
+    ".csv": ("csv", "write_csv"),
+    ".tsv": ("csv", "write_tsv"),
     ".ecsv": ("ecsv", "write_ecsv"),
     **dict.fromkeys([".vot", ".votable", ".xml"], ("votable", "write_votable")),
 }

@@ -1,21 +1,27 @@
 """What the readers of all formats share."""
 
 import gzip
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from io import BufferedIOBase
+from io import TextIOWrapper
 from pathlib import Path
-from typing import Protocol
+from typing import IO, Any, AnyStr, Protocol, TypeVar
 
 import pyarrow as pa
 
 from skyjury.errors import InputError
+from skyjury.io.columns import listing
 
 # Files are read in pieces of about this size, which keeps memory flat and stays within the caches.
 PIECE_BYTES = 4 << 20
 MAX_COLUMNS = 20_000
 # The limit for formats that must be held in memory whole.
 MAX_WHOLE_BYTES = 256 << 20
+MAX_THREADS = 8
+
+T = TypeVar("T")
 
 
 class Reader(Protocol):
@@ -42,12 +48,16 @@ class MemoryReader:
         yield self.table.select(columns)
 
 
-def open_bytes(path: Path) -> BufferedIOBase:
+def open_bytes(path: Path) -> Any:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def read_whole(path: Path, kind: str) -> bytes:
-    with open_bytes(path) as stream:
+def open_text(path: Path) -> IO[str]:
+    return TextIOWrapper(open_bytes(path), "utf-8-sig")
+
+
+def read_whole(path: Path, kind: str, opener: Callable[[Path], IO[AnyStr]]) -> AnyStr:
+    with opener(path) as stream:
         content = stream.read(MAX_WHOLE_BYTES + 1)
     if len(content) > MAX_WHOLE_BYTES:
         raise InputError(
@@ -57,12 +67,29 @@ def read_whole(path: Path, kind: str) -> bytes:
     return content
 
 
+def in_threads(function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+    """Like `map`, on several cores, but never more than a few items ahead."""
+    threads = min(pa.cpu_count(), MAX_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        ahead: deque[Future[T]] = deque()
+        for item in items:
+            ahead.append(pool.submit(function, item))
+            if len(ahead) > threads:
+                yield ahead.popleft().result()
+        yield from (future.result() for future in ahead)
+
+
+def check_width(columns: int, source: object) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"There are {columns:,} columns in {source}; the limit is {MAX_COLUMNS:,}.")
+
+
 def choose_table(path: Path, names: Sequence[str], wanted: str | None) -> tuple[int, list[str]]:
     """Which of a file's tables to read, by name or by number from 1, and a note if the user did not say."""
     if not names:
         raise InputError(f"{path} holds no table.")
     if wanted is None:
-        others = ", ".join(names[1:10]) + (", ..." if len(names) > 10 else "")
+        others = listing(names[1:], 9)
         note = f"{path.name} holds {len(names)} tables. Reading {names[0]}; the others are {others}."
         return 0, [f"{note} Choose one as '{path.name}[NAME]'."] if others else []
     keys = [name.strip("/").casefold() for name in names]
@@ -77,9 +104,14 @@ def only_parquet(name: str, kind: pa.DataType) -> InputError:
     return InputError(f"Column '{name}' holds {kind}, which only Parquet can store. Write .parquet.")
 
 
-def astropy_details(header: str | bytes) -> dict[str, tuple[str | None, str | None]]:
-    """Each column's unit and description, from the YAML that astropy leaves in Parquet and HDF5 files."""
+def astropy_header(text: str | bytes) -> dict[str, Any]:
+    """The YAML in which astropy describes a table: atop an ECSV file, or inside a Parquet or HDF5 one."""
     import yaml
 
-    columns = yaml.load(header, yaml.BaseLoader).get("datatype", [])  # this loader builds only strings
+    return yaml.load(text, yaml.CBaseLoader)  # this loader builds only strings, lists and dictionaries
+
+
+def astropy_details(text: str | bytes) -> dict[str, tuple[str | None, str | None]]:
+    """Each column's unit and description."""
+    columns = astropy_header(text).get("datatype", [])
     return {column["name"]: (column.get("unit"), column.get("description")) for column in columns}

@@ -2,56 +2,46 @@
 
 import re
 import warnings
-from codecs import BOM_UTF8
 from pathlib import Path
 
 import pyarrow as pa
 
-from skyjury.errors import InputError
 from skyjury.io.cells import unescape_formulas
-from skyjury.io.formats.base import MemoryReader, Reader, choose_table, open_bytes, read_whole
+from skyjury.io.formats.base import MemoryReader, Reader, choose_table, open_text, read_whole
 from skyjury.io.formats.ecsv import ecsv_layout
 from skyjury.io.formats.layout import WHITESPACE, Layout, find_layout, split
-from skyjury.io.formats.text import TextReader
-from skyjury.io.formats.votable import open_votable
+from skyjury.io.formats.text import HEAD_BYTES, TextReader
 from skyjury.io.frames import to_arrow
 
-HEAD_BYTES = 1 << 20
 # What marks each format that astropy reads whole, and astropy's name for it.
 _MARKS = {
-    "ECSV": (r"\A# %ECSV", "ascii.ecsv"),
+    "ECSV with vector columns": (r"\A# %ECSV", "ascii.ecsv"),
     "CDS/MRT": (r"Byte-by-[bB]yte Description", "ascii.cds"),
     "IPAC": (r"(?m)\A(?:\\.*\n|\s*\n)*\|.*\| *\n\|(?: |-)*[a-zA-Z]+(?: |-)*\|", "ascii.ipac"),
 }
 
 
-def open_text(path: Path, table: str | None) -> Reader:
-    """The reader for any table in text."""
-    with open_bytes(path) as stream:
-        raw = stream.read(HEAD_BYTES) + stream.readline(HEAD_BYTES)
-    head = b"\n".join(raw.splitlines()).decode("utf-8-sig")
-    lines = head.split("\n")
-    if "\0" in head[:100]:
-        raise InputError(f"{path} is not UTF-8 text or another known format. Save it as UTF-8.")
-    if head.lstrip().startswith("<") and "<VOTABLE" in head:
-        return open_votable(path, table)
+def open_text_table(path: Path, table: str | None) -> Reader:
+    with open_text(path) as stream:
+        head = stream.read(HEAD_BYTES) + stream.readline(HEAD_BYTES)
     if "\n#Column\t" in head:
         return _open_vizier(path, table)
     choose_table(path, [path.stem], table)
-    layout = ecsv_layout(lines) if len(head) > HEAD_BYTES // 2 else None  # worth reading in pieces
+    if layout := ecsv_layout(head):
+        return TextReader(path, layout)
     for kind, (mark, astropy_format) in _MARKS.items():
-        if layout is None and re.search(mark, head[:100_000]):
+        if re.search(mark, head[:100_000]):
             return _open_with_astropy(path, kind, astropy_format)
-    layout = layout or _sextractor_layout(lines) or find_layout(lines, str(path))
+    lines = head.split("\n")
+    layout = _sextractor_layout(lines) or find_layout(lines, str(path))
     layout.names = unescape_formulas(pa.chunked_array([layout.names])).to_pylist()
-    offset = sum(map(len, raw.splitlines(keepends=True)[: layout.first_row]))
-    return TextReader(path, layout, offset or (len(BOM_UTF8) if raw.startswith(BOM_UTF8) else 0))
+    return TextReader(path, layout)
 
 
 def _open_with_astropy(path: Path, kind: str, astropy_format: str) -> Reader:
     from astropy.table import Table
 
-    lines = [line.decode("utf-8-sig") for line in read_whole(path, kind).splitlines() if line.strip()]
+    lines = [line for line in read_whole(path, kind, open_text).split("\n") if line.strip()]
     with warnings.catch_warnings(action="ignore"):  # about units that are not in astropy's lists
         return MemoryReader(to_arrow(Table.read(lines, format=astropy_format, guess=False)))
 
@@ -75,7 +65,7 @@ def _sextractor_layout(lines: list[str]) -> Layout | None:
 
 def _open_vizier(path: Path, table: str | None) -> Reader:
     """A VizieR export: for each table its comments, then names, units, dashes and rows."""
-    text = b"\n".join(read_whole(path, "VizieR exports").splitlines()).decode("utf-8-sig")
+    text = read_whole(path, "VizieR exports", open_text)
     sections = re.split(r"(?m)^#Table\b", text)[1:] or [text]
     names = [[*re.findall(r"(?m)^#Name: *(.+)", section), str(i)][0] for i, section in enumerate(sections, 1)]
     index, notes = choose_table(path, names, table)
@@ -91,4 +81,4 @@ def _open_vizier(path: Path, table: str | None) -> Reader:
         layout = find_layout(rows, str(path))
     layout.descriptions = {cells[1]: cells[3] for cells in described if len(cells) > 3}
     layout.notes += notes
-    return TextReader(path, layout, 0, "\n".join(rows[layout.first_row :]).encode())
+    return TextReader(path, layout, "\n".join(rows).encode())

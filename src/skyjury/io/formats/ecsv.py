@@ -1,37 +1,39 @@
-"""ECSV. astropy reads and writes the header; pyarrow does the rows, many times faster."""
+"""ECSV: a header in YAML, then rows that pyarrow reads and writes many times faster than astropy."""
 
 import io
+import re
 import warnings
+from itertools import takewhile
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv as pcsv
 
+from skyjury.io.formats.base import astropy_header
+from skyjury.io.formats.csv import csv_rows, vectors_as_text, write_rows
 from skyjury.io.formats.layout import Layout
-from skyjury.io.formats.text import vectors_as_text
 from skyjury.io.frames import to_astropy
 from skyjury.io.spool import Spool
 
+_is_plain = re.compile(r"string|bool|u?int\d+|float(32|64)").fullmatch
 
-def ecsv_layout(lines: list[str]) -> Layout | None:
-    """The layout of an ECSV file, or None for any other file and for one with arrays in its cells."""
-    if not lines[0].startswith("# %ECSV"):
+
+def ecsv_layout(head: str) -> Layout | None:
+    """The layout of a file that begins with `head`, if it is ECSV and has no arrays in its cells."""
+    if not head.startswith("# %ECSV"):
         return None
-    from astropy.table.meta import get_header_from_yaml
-
-    names_line = next((i for i, line in enumerate(lines) if not line.startswith("#")), len(lines))
-    header = get_header_from_yaml(line[2:] for line in lines[1:names_line] if not line.startswith("##"))
-    columns = header["datatype"]
-    if any("subtype" in column for column in columns):
+    comments = list(takewhile(lambda line: line.startswith("#") or not line.strip(), head.split("\n")))
+    header = astropy_header("\n".join(line[2:] for line in comments[1:] if not line.startswith("##")))
+    columns = {column["name"]: column for column in header["datatype"]}
+    if any("[" in column.get("subtype", "") for column in columns.values()):
         return None
     return Layout(
         header.get("delimiter", " "),
-        [column["name"] for column in columns],
-        names_line + 1,
-        units=[column.get("unit", "") for column in columns],
-        descriptions={column["name"]: column.get("description", "") for column in columns},
-        verbatim={column["name"] for column in columns if column["datatype"] == "string"},
+        list(columns),
+        len(comments) + 1,
+        units=[column.get("unit", "") for column in columns.values()],
+        descriptions={name: column.get("description", "") for name, column in columns.items()},
+        types={name: column["datatype"] for name, column in columns.items() if _is_plain(column["datatype"])},
     )
 
 
@@ -42,11 +44,13 @@ def write_ecsv(path: Path, spool: Spool, provenance: dict[str, str]) -> None:
         to_astropy(pa.schema(fields, provenance).empty_table()).write(
             header, format="ascii.ecsv", delimiter=","
         )
-    with pa.OSFile(str(path), "wb") as file:
+    with path.open("wb") as file:
         file.write(header.getvalue().encode())
-        for table in spool:
-            cells = pa.table({name: _cells(name, table[name]) for name in table.column_names})
-            pcsv.write_csv(cells, file, pcsv.WriteOptions(include_header=False, batch_size=8192))
+        write_rows(file, spool, _rows)
+
+
+def _rows(table: pa.Table) -> pa.Buffer:
+    return csv_rows(pa.table({name: _cells(name, table[name]) for name in table.column_names}))
 
 
 def _cells(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:

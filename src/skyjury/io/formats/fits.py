@@ -45,7 +45,7 @@ def open_fits(path: Path, table: str | None) -> Reader:
         if isinstance(chosen[0], fits.TableHDU):
             from astropy.table import Table
 
-            read_whole(path, "FITS ASCII tables")
+            read_whole(path, "FITS ASCII tables", open_bytes)
             return MemoryReader(to_arrow(Table.read(chosen[0])), notes)
         return FitsReader(path, chosen, notes)
 

@@ -98,23 +98,22 @@ class Hdf5Reader:
         self.rows = len(dataset)
         header = dataset.file.get(f"{dataset.name}.__table_column_meta__")
         details = astropy_details(b"\n".join(header[:])) if header is not None else {}
-        columns = {}
-        for name in dataset.dtype.names:
-            attrs = {key: dataset.attrs.get(f"{name}.{key}") for key in ("unit", "description", "_FillValue")}
+        columns, none, stored = {}, np.empty(0, dataset.dtype), dict(dataset.attrs)
+        for name in none.dtype.names or ():
+            attrs = {key: stored.get(f"{name}.{key}") for key in ("unit", "description", "_FillValue")}
             attrs.update(zip(("unit", "description"), details.get(name, ()), strict=False))
-            columns[name] = np.empty(0, dataset.dtype)[name], attrs
+            columns[name] = none[name], attrs
         return columns
 
     def pieces(self, columns: list[str]) -> Iterator[pa.Table]:
         width = sum(self._widths[name] for name in (self._widths if self._records else columns))
         step = max(256, (PIECE_BYTES if self._records else 4 * PIECE_BYTES) // width)
         with h5py.File(self.path) as file:
+            records = self._records and file[self._records]
             datasets = {} if self._records else {name: file[self._paths[name]] for name in columns}
             for start in range(0, self.rows or 0, step):
                 rows = slice(start, start + step)
-                raw = (
-                    file[self._records][rows] if self._records else {k: d[rows] for k, d in datasets.items()}
-                )
+                raw = records[rows] if self._records else {name: d[rows] for name, d in datasets.items()}
                 yield pa.table({name: self._column(name, raw[name]) for name in columns})
 
     def _column(self, name: str, values: np.ndarray) -> pa.Array:

@@ -11,7 +11,7 @@ from skyjury.io.cells import COMMA_NUMBER, GAP, NUMBER
 
 WHITESPACE = " "
 _SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
-_LINES_STUDIED = 100
+_LINES_STUDIED, _BYTES_STUDIED = 100, 100_000
 _PROSE = {"and", "are", "by", "for", "from", "in", "is", "my", "of", "the", "with"}
 
 _spaced_cells = re.compile(r'"[^"]*"|\S+').findall
@@ -29,7 +29,7 @@ class Layout:
     first_row: int  # the number of lines before the first row
     units: list[str] = field(default_factory=list)
     descriptions: dict[str, str] = field(default_factory=dict)
-    verbatim: set[str] = field(default_factory=set)  # columns that the file declares to be text
+    types: dict[str, str] = field(default_factory=dict)  # that the file declares, such as "float32"
     decimal_comma: bool = False
     notes: list[str] = field(default_factory=list)
 
@@ -73,7 +73,7 @@ class _Study:
                 comments[i] = line.lstrip("# \t")
             elif line.strip(' \t,;|"') and not _is_rule(line) and not line.lower().startswith("sep="):
                 plain[i] = line
-            if len(plain) == _LINES_STUDIED:
+            if len(plain) == _LINES_STUDIED or (len(plain) > 20 and len(plain) * len(line) > _BYTES_STUDIED):
                 break
         if not plain and not comments:
             raise InputError(f"{source} holds no table.")

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from skyjury.io.arrow import is_numeric, vector_width
 from skyjury.io.columns import vectors
 from skyjury.io.formats.base import PIECE_BYTES, only_parquet
 from skyjury.io.spool import Spool
@@ -46,18 +47,16 @@ class Records:
 
     def columns(self) -> Iterator[dict[str, np.ndarray]]:
         """The rows in pieces, each a dictionary of arrays."""
-        step = max(1, PIECE_BYTES // self.dtype.itemsize)
-        for table in self.spool:
-            for start in range(0, len(table), step):
-                piece = table.slice(start, step)
-                yield {name: self._values(name, piece[name]) for name in piece.column_names}
+        for piece in self.spool.pieces(max(1024, PIECE_BYTES // self.dtype.itemsize)):
+            yield {name: self._values(name, piece[name]) for name in piece.column_names}
 
     def _values(self, name: str, column: pa.ChunkedArray) -> np.ndarray:
         dtype = self.dtype[name]
         if dtype.shape:
             return vectors(column, dtype.base)
         if dtype.kind == "S":
-            return column.cast(pa.string()).fill_null("").cast(pa.binary()).to_numpy().astype(dtype)
+            padded = pc.ascii_rpad(column.cast(pa.string()).fill_null(""), dtype.itemsize, "\0")
+            return np.frombuffer(padded.combine_chunks().buffers()[2], dtype, len(column))
         if name in self.nullable:
             column = column.cast(pa.int64()).fill_null(NULL_INTEGER)
         return column.to_numpy()
@@ -65,15 +64,12 @@ class Records:
 
 def _plain_dtype(field: pa.Field) -> np.dtype:
     kind = field.type
-    if pa.types.is_fixed_size_list(kind) and _is_number(kind.value_type):
-        return np.dtype((kind.value_type.to_pandas_dtype(), (kind.list_size,)))
+    if is_numeric(kind):
+        width = vector_width(kind)
+        return np.dtype((kind.value_type.to_pandas_dtype(), (width,)) if width else kind.to_pandas_dtype())
     if pa.types.is_nested(kind):
         raise only_parquet(field.name, kind)
-    return np.dtype(kind.to_pandas_dtype() if _is_number(kind) else "S")
-
-
-def _is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
+    return np.dtype("S")
 
 
 def pack(columns: dict[str, np.ndarray], dtype: np.dtype) -> np.ndarray:
