@@ -4,8 +4,9 @@ import pytest
 
 from skyjury.errors import InputError
 from skyjury.features.filters import wavelength
-from skyjury.features.naming import find_id, find_redshift
+from skyjury.features.naming import find_id
 from skyjury.features.photometry import choose_photometry
+from skyjury.features.redshift_column import find_redshift
 from skyjury.io.catalog import open_catalog
 
 RNG = np.random.default_rng(0)

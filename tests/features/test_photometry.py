@@ -82,7 +82,7 @@ def test_order_and_case_do_not_matter_and_an_absent_band_is_named():
     other = TRAIN.select(TRAIN.column_names[::-1])
     other = other.rename_columns([f" {name.upper()}" for name in other.column_names])
     assert_array_equal(MAGNITUDES.measure(other), MAGNITUDES.measure(TRAIN))
-    with pytest.raises(InputError, match="y band needs 'mag_y' and 'mag_err_y'"):
+    with pytest.raises(InputError, match="no column 'mag_y'"):
         MAGNITUDES.measure(TRAIN.drop_columns(["mag_y", "mag_err_y"]))
 
 

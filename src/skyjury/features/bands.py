@@ -11,10 +11,13 @@ import pyarrow as pa
 from skyjury.errors import InputError
 from skyjury.features.conventions import Reading, read_name
 from skyjury.features.filters import SURVEY, wavelength
-from skyjury.features.gaps import NINES, among
-from skyjury.features.naming import holds_redshifts, is_mostly_numbers, is_numeric, is_text, sample, words
-from skyjury.features.units import is_magnitude_unit, unit_of
-from skyjury.io.columns import find_column
+from skyjury.features.magnitudes import looks_like_magnitudes
+from skyjury.features.naming import is_called, sample
+from skyjury.features.redshift_column import holds_redshifts
+from skyjury.features.units import is_magnitude_unit, unit_of, zero_point
+from skyjury.io.arrow import is_numeric, is_text, vector_width
+from skyjury.io.cells import is_mostly_numbers
+from skyjury.io.columns import exact_name
 from skyjury.storable import storable
 
 # Best colours first: measurements with one aperture or model in all bands. "" is a plain `mag_g` or `flux_g`.
@@ -46,6 +49,11 @@ class Band:
     """Magnitudes per unit of `extinction`, which is not 1 where that is E(B-V)."""
 
     @property
+    def label(self) -> str:
+        """Its column, with the element if that is a vector."""
+        return self.column if self.element is None else f"{self.column}[{self.element}]"
+
+    @property
     def columns(self) -> list[str]:
         return [name for name in (self.column, self.error, self.extinction) if name]
 
@@ -70,23 +78,17 @@ def find_kinds(table: pa.Table, among: Collection[str] | None = None) -> dict[st
         if kind == "f":  # such a short prefix could as well be VizieR's flag on a column
             real = [band for band in bands if not pa.types.is_integer(table[band.column].type)]
             bands = [band for band in bands if band.error or (band.wavelength and band in real)]
-        if kind == "bare" and not _is_a_system(bands):
-            continue
-        if bands:
-            kinds[kind] = _in_order(bands)
-            method = set(next(iter(family.values())).kind) - {"mag", "flux", "f"} or {""}
-            place = min((PREFERENCE.index(word) for word in method if word in PREFERENCE), default=99)
-            place = 0 if kind == "dered" else place  # SDSS's dered_u is its model magnitude
-            errors = sum(band.error is not None for band in bands)
-            ranks[kind] = (
-                -len(bands),
-                -errors,
-                place,
-                len(method),
-                not bands[0].dereddened,
-                not bands[0].flux,
-            )
-    return {kind: kinds[kind] for kind in sorted(kinds, key=lambda kind: (ranks[kind], kind))}
+        if bands and (kind != "bare" or _is_a_system(bands)):
+            kinds[kind], ranks[kind] = in_order(bands), _rank(kind, next(iter(family.values())), bands)
+    return {kind: kinds[kind] for kind in sorted(kinds, key=ranks.__getitem__)}
+
+
+def _rank(kind: str, reading: Reading, bands: list[Band]) -> tuple:
+    method = set(reading.kind) - {"mag", "flux", "f"} or {""}
+    place = min((PREFERENCE.index(word) for word in method if word in PREFERENCE), default=len(PREFERENCE))
+    place = 0 if kind == "dered" else place  # SDSS's dered_u is its model magnitude
+    errors = sum(band.error is not None for band in bands)
+    return -len(bands), -errors, place, len(method), not bands[0].dereddened, not bands[0].flux, kind
 
 
 def _is_a_system(bands: list[Band]) -> bool:
@@ -100,41 +102,12 @@ def _is_a_system(bands: list[Band]) -> bool:
 def magnitude_columns(table: pa.Table) -> set[str]:
     """The columns that hold magnitudes, whether of a band or alone, like `Gaia_G_Magnitude` or `MAG_AUTO`."""
     found = {band.column for kind in find_kinds(table).values() for band in kind if not band.flux}
+    alone = (("mag",), ("mag", "auto"), ("mag", "aper"))
     for name in table.column_names:
-        reading = read_name(name)
-        if (
-            reading
-            and reading.role == "value"
-            and reading.kind in (("mag",), ("mag", "auto"), ("mag", "aper"))
-        ):
+        if (reading := read_name(name)) and reading.role == "value" and reading.kind in alone:
             found.add(name)
     numeric = [name for name in found if is_numeric(table[name].type)]
-    return {name for name in numeric if _looks_like_magnitudes(sample(table, name))}
-
-
-def pick_kinds(kinds: Collection[str], wanted: str) -> list[str]:
-    """The kinds that a user means by `psf`, `MAG_AUTO` or `model,mag`: one for each name between commas."""
-    picked = []
-    for part in wanted.split(","):
-        key = "".join(words(part))
-        found = [kind for kind in kinds if kind.replace("_", "") == key]
-        found = found or [kind for kind in kinds if key in kind.split("_")]
-        found = found or [kind for kind in kinds if key in kind.replace("_", "")]
-        if not found:
-            raise InputError(
-                f"There is no photometry of the kind {part!r}. The table has {', '.join(kinds)}."
-            )
-        picked.append(found[0])
-    return picked
-
-
-def merge(kinds: Sequence[list[Band]]) -> list[Band]:
-    """The first kind's bands, and from each later kind the filters not yet covered."""
-    bands: list[Band] = []
-    for kind in kinds:
-        covered = {band.name for band in bands}
-        bands += [band for band in kind if band.name not in covered]
-    return _in_order(bands)
+    return {name for name in numeric if looks_like_magnitudes(sample(table, name))}
 
 
 def map_bands(table: pa.Table, pairs: Sequence[str], kind: str | None = None) -> list[Band]:
@@ -147,21 +120,21 @@ def map_bands(table: pa.Table, pairs: Sequence[str], kind: str | None = None) ->
     bands = []
     for pair in pairs:
         given, _, error = (pair, "", "") if pair in table.column_names else pair.partition(":")
-        name = find_column(table.column_names, given)
-        if words(name) == ["z"] and holds_redshifts(table, name):
+        name = exact_name(table, given)
+        if is_called("z", name) and holds_redshifts(table, name):
             raise InputError(f"Column {name!r} holds redshifts, not the z band. Take it out of --bands.")
         reading = read_name(name) or Reading("", (), "value")
-        if not pa.types.is_fixed_size_list(table[name].type):
+        if not vector_width(table[name].type):
             reading = replace(reading, filter=reading.filter or name)
         for band in _spread(table, name, reading):
             band.flux = band.flux if kind is None else kind == "flux"
-            band.error = find_column(table.column_names, error) if error else None
+            band.error = exact_name(table, error) if error else None
             band.ivar = "ivar" in error.lower()
             bands.append(band)
     if len({(band.column, band.element) for band in bands}) < len(bands):
         raise InputError("--bands lists a column twice.")
     _add_companions(table, bands, _readings(table))
-    return _in_order(bands) if all(band.wavelength for band in bands) else bands
+    return in_order(bands) if all(band.wavelength for band in bands) else bands
 
 
 def _readings(table: pa.Table) -> dict[str, Reading]:
@@ -174,10 +147,10 @@ def _readings(table: pa.Table) -> dict[str, Reading]:
         if not (is_numeric(field.type) or (is_text(field.type) and is_mostly_numbers(table[field.name]))):
             continue
         # A vector runs over bands, unless it names one or runs over apertures.
-        vector = pa.types.is_fixed_size_list(field.type)
+        width = vector_width(field.type)
         apertures = {"ap", "aper"} & set(reading.kind)
-        over_bands = vector and not reading.filter and not apertures and field.type.list_size <= 100
-        if over_bands or (reading.filter and not vector):
+        over_bands = 0 < width <= 100 and not reading.filter and not apertures
+        if over_bands or (reading.filter and not width):
             readings[field.name] = reading
     return readings
 
@@ -186,27 +159,22 @@ def _spread(table: pa.Table, name: str, reading: Reading) -> list[Band]:
     """One band for a plain column, and one for each element of a vector; five elements are SDSS's."""
     flux = _is_flux(table, name, reading)
     band = Band(reading.filter, name, flux, unit_of(table, name), dereddened=reading.dereddened)
-    kind = table[name].type
-    if not pa.types.is_fixed_size_list(kind):
+    if not (width := vector_width(table[name].type)):
         return [replace(band, wavelength=wavelength(reading.filter))]
-    labels = list("ugriz") if kind.list_size == 5 else [f"{name}[{i}]" for i in range(kind.list_size)]
+    labels = list("ugriz") if width == 5 else [f"{name}[{i}]" for i in range(width)]
     return [
-        replace(band, name=label, wavelength=wavelength(label), element=i, width=len(labels))
+        replace(band, name=label, wavelength=wavelength(label), element=i, width=width)
         for i, label in enumerate(labels)
     ]
 
 
 def _is_flux(table: pa.Table, name: str, reading: Reading) -> bool:
-    if unit := unit_of(table, name):
+    unit = unit_of(table, name)
+    if is_magnitude_unit(unit) or zero_point(unit) is not None:
         return not is_magnitude_unit(unit)
     if {"mag", "flux"} & set(reading.kind) or reading.dereddened:
         return "flux" in reading.kind and "mag" not in reading.kind
-    return not _looks_like_magnitudes(sample(table, name))
-
-
-def _looks_like_magnitudes(values: np.ndarray) -> bool:
-    values = values[(values > -90) & (values != 0) & (values != -1) & ~among(values, (np.inf, *NINES))]
-    return bool(values.size and np.quantile(values, 0.02) > 2 and np.quantile(values, 0.98) < 40)
+    return not looks_like_magnitudes(sample(table, name))
 
 
 def _add_companions(table: pa.Table, bands: list[Band], readings: dict[str, Reading]) -> None:
@@ -228,7 +196,7 @@ def _add_companions(table: pa.Table, bands: list[Band], readings: dict[str, Read
             # An error that only z has, such as zErr, is the redshift's.
             if not name or (list(family) == ["z"] and readings[name].kind in ((), ("f",)) and len(bands) > 1):
                 continue
-            if getattr(table[name].type, "list_size", 0) != band.width:
+            if vector_width(table[name].type) != band.width:
                 continue
             role, kind = readings[name].role, sorted(readings[name].kind)
             if role in ("extinction", "transmission"):
@@ -240,7 +208,7 @@ def _add_companions(table: pa.Table, bands: list[Band], readings: dict[str, Read
             band.ivar = readings[band.error].role == "ivar"
 
 
-def _in_order(bands: list[Band]) -> list[Band]:
+def in_order(bands: list[Band]) -> list[Band]:
     """By wavelength. An unknown filter stays behind the band that it follows in the file."""
     keys = [0.0]
     for band in bands:

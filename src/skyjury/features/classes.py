@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjury.errors import InputError
-from skyjury.features.naming import is_text, words
+from skyjury.features.naming import words
+from skyjury.io.arrow import is_text
 from skyjury.storable import storable
 
 MAX_CLASSES = 100

@@ -48,7 +48,7 @@ def choose_colours(table: pa.Table, features: ColumnFeatures, *, repeat: bool = 
     place = {name: index for index, name in enumerate(features.names)}
     names, places, softenings = [], [], []
     for pair in pairs:
-        labels = [band.column + ("" if band.element is None else f"[{band.element}]") for band in pair]
+        labels = [band.label for band in pair]
         at = [place[label] for label in labels]
         present = not repeat and _is_present(values[:200, at[0]] - values[:200, at[1]], values[:200])
         if present or pair[0].flux != pair[1].flux:

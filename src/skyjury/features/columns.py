@@ -20,9 +20,11 @@ from skyjury.features.gaps import (
     stated_markers,
 )
 from skyjury.features.magnitudes import MagnitudeScale
-from skyjury.features.naming import is_mostly_numbers, is_numeric, is_text, one_column, why_no_measurement
+from skyjury.features.naming import why_no_measurement
 from skyjury.features.units import conversion, unit_of
-from skyjury.io.columns import find_column
+from skyjury.io.arrow import is_numeric, is_text, vector_width
+from skyjury.io.cells import is_mostly_numbers
+from skyjury.io.columns import exact_name
 from skyjury.storable import storable
 
 MAX_FEATURES = 10_000
@@ -55,11 +57,8 @@ class NumberColumn:
         return [f"{self.name}[{i}]" for i in range(self.width)] if self.width else [self.name]
 
     def read(self, table: pa.Table) -> np.ndarray:
-        table = one_column(table, self.name)
-        name = table.field(0).name
-        values = read_numbers(table, name, self.stated)
-        if values.shape[1:] != ((self.width,) if self.width else ()):
-            raise InputError(f"Column {name!r} must have {self.width or 1} value(s) a row, as in training.")
+        name = exact_name(table, self.name)
+        values = read_numbers(table, name, self.stated, width=self.width)
         factor = conversion(name, unit_of(table, name), self.unit or ("mag" if self.magnitude else ""))
         if self.magnitude:
             return self.magnitude.with_limits(values)
@@ -80,7 +79,7 @@ class CategoryColumn:
         return [self.name]
 
     def read(self, table: pa.Table) -> np.ndarray:
-        cells = plain_text(one_column(table, self.name)[0])
+        cells = plain_text(table[exact_name(table, self.name)])
         return pc.index_in(cells, pa.array(self.categories, pa.string())).cast(pa.float64()).to_numpy()
 
 
@@ -137,23 +136,25 @@ def choose_features(
     piles: whether a value that piles up in a continuous column is a gap. Catalogues of sources do write gaps
         so; in a laboratory table a pile of zeros is more often real.
     """
-    names = table.column_names
-    excluded = {find_column(names, name) for name in exclude if name}
+    excluded = {exact_name(table, name) for name in exclude if name}
     named = features is not None
     wanted = (
-        list(dict.fromkeys(find_column(names, name) for name in features)) if features is not None else names
+        list(dict.fromkeys(exact_name(table, name) for name in features or ()))
+        if named
+        else table.column_names
     )
     if named and (clash := [name for name in wanted if name in excluded]):
         raise InputError(
             f"Column {clash[0]!r} has another role and cannot be a feature. Take it out of --features."
         )
     wanted = [name for name in wanted if name not in excluded]
-    if (count := sum(getattr(table[name].type, "list_size", 1) for name in wanted)) > MAX_FEATURES:
+    if (count := sum(vector_width(table[name].type) or 1 for name in wanted)) > MAX_FEATURES:
         raise InputError(
             f"There are {count:,} features, and the limit is {MAX_FEATURES:,}. Choose with --features."
         )
 
-    stated, magnitudes = stated_markers(table, missing), magnitude_columns(table)
+    stated = stated_markers(table, missing)
+    magnitudes = magnitude_columns(table) if wanted else set()
     chosen = ColumnFeatures([], {}, {}, [])
     for name in wanted:
         reason = None if named else why_no_measurement(table, name)
@@ -166,10 +167,8 @@ def choose_features(
             chosen.left_out[name] = reader
             continue
         values = reader.read(table).reshape(len(table), len(reader.names))
-        if (
-            not named
-            and not (np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=-np.inf)).any()
-        ):
+        varies = np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=-np.inf)
+        if not named and not varies.any():
             chosen.left_out[name] = "empty" if np.isnan(values).all() else "constant"
             continue
         chosen.readers.append(reader)
@@ -200,7 +199,7 @@ def _reader(
             return "free text" if len(categories) > limit else CategoryColumn(name, categories)
     elif not (is_numeric(kind) or pa.types.is_null(kind)):
         return "neither numbers nor text"
-    reader = NumberColumn(name, getattr(kind, "list_size", 0), unit_of(table, name), stated)
+    reader = NumberColumn(name, vector_width(kind), unit_of(table, name), stated)
     values = read_numbers(table, name, stated).ravel()
     if magnitude:
         reader.magnitude = MagnitudeScale.learn(values, np.full(len(values), np.nan))

@@ -7,6 +7,7 @@ extinction, and the rest, which is the kind of measurement. `modelMagErr_u`, `u_
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from skyjury.features.filters import FILTER, SURVEY
@@ -60,6 +61,7 @@ def _split(name: str) -> list[str]:
     return [part for part in parts if part]
 
 
+@lru_cache(4096)
 def read_name(name: str) -> Reading | None:
     """Take a name apart, or return None if it is not that of a photometric column."""
     # EAZY and LePhare put a prefix before any label at all: f_irimj, ferr_hsc/gHSC.pb, F10, E10.

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skyjury.features.naming import is_text, one_column, words
+from skyjury.errors import InputError
+from skyjury.features.naming import words
+from skyjury.io.arrow import is_text, vector_width
 from skyjury.io.cells import parse_numbers
-from skyjury.io.columns import find_column, numbers
+from skyjury.io.columns import exact_name, numbers
 
 Missing = Mapping[str, float | str | Sequence[float | str]]
 """A survey's own markers: for each column, the value or values that stand for a gap."""
@@ -27,11 +30,21 @@ def among(values: np.ndarray, markers: Sequence[float]) -> np.ndarray:
     """Where values equal a marker, to float32 rounding: a file's -99.99 is rarely the double -99.99."""
     found = np.zeros(values.shape, bool)
     low, high = np.fmin.reduce(values, None, initial=np.inf), np.fmax.reduce(values, None, initial=-np.inf)
-    with np.errstate(over="ignore"):
-        for marker in {*markers, *np.array(markers, np.float32).tolist()}:
-            if low <= marker <= high:
-                found |= values == marker
+    for marker in _both_precisions(tuple(markers)):
+        if low <= marker <= high:
+            found |= values == marker
     return found
+
+
+@lru_cache(256)
+@np.errstate(over="ignore")
+def _both_precisions(markers: tuple[float, ...]) -> set[float]:
+    return {*markers, *np.array(markers, np.float32).tolist()}
+
+
+def is_ordinary(values: np.ndarray) -> np.ndarray:
+    """Where values are none of those that often mark a gap: the ones by which to judge a column."""
+    return (np.abs(values) < HUGE) & ~among(values, (0, -1, *NINES, *NEGATIVE_NINES))
 
 
 def stated_markers(table: pa.Table, missing: Missing | None) -> dict[str, list[str]]:
@@ -39,7 +52,7 @@ def stated_markers(table: pa.Table, missing: Missing | None) -> dict[str, list[s
     stated: dict[str, list[str]] = {}
     for name, given in (missing or {}).items():
         values = [given] if isinstance(given, str) or not isinstance(given, Sequence) else given
-        stated.setdefault(find_column(table.column_names, name), []).extend(str(v).strip() for v in values)
+        stated.setdefault(exact_name(table, name), []).extend(str(v).strip() for v in values)
     return stated
 
 
@@ -50,12 +63,19 @@ def plain_text(column: pa.ChunkedArray, stated: Sequence[str] = ()) -> pa.Chunke
     return pc.if_else(blank, None, cells)
 
 
-def read_numbers(table: pa.Table, name: str, stated: Sequence[str] = ()) -> np.ndarray:
-    """A column's numbers with NaN for nulls and -inf for the stated markers. Not to be written into."""
-    table = one_column(table, name)
+def read_numbers(
+    table: pa.Table, name: str, stated: Sequence[str] = (), *, width: int | None = None
+) -> np.ndarray:
+    """A column's numbers with NaN for nulls and -inf for the stated markers. Not to be written into.
+
+    `width` is the length that its vectors had in training, or 0 if it held plain numbers.
+    """
+    name = exact_name(table, name)
+    column = table[name]
+    if width is not None and vector_width(column.type) != width:
+        raise InputError(f"Column {name!r} must have {width or 1} value(s) a row, as it had in training.")
     if not stated:
         return numbers(table, name)
-    column = table[0]
     values = numbers(pa.table({name: plain_text(column, stated)}) if is_text(column.type) else table, name)
     parsed = (parse_numbers(pa.chunked_array([[marker]])) for marker in stated)
     markers = [one[0].as_py() for one in parsed if one is not None and one.null_count == 0]
@@ -109,15 +129,15 @@ def find_markers(values: np.ndarray, name: str, *, piles: bool = True) -> list[f
         real |= distinct == 0
     elif others[0] > 0 and _spans_decades(others):
         markers.append(0.0)
-    second, first = np.argsort(counts)[-2:]
-    if counts[first] >= max(10 * counts[second], 0.01 * counts.sum()) and not real[first]:
+    first = counts.argmax()
+    if counts[first] >= max(10 * np.delete(counts, first).max(), 0.01 * counts.sum()) and not real[first]:
         markers.append(float(distinct[first]))
     return sorted(set(markers))
 
 
 def _spans_decades(ordered: np.ndarray) -> bool:
     """Whether a positive quantity lives on a logarithmic scale, as fluxes and frequencies do."""
-    low, middle, high = np.quantile(ordered, [0.1, 0.5, 0.9])
+    low, middle, high = ordered[[len(ordered) * tenths // 10 for tenths in (1, 5, 9)]]
     return bool(high > 5 * middle and high > 30 * low)
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skyjury.errors import InputError
-from skyjury.features.gaps import HUGE, NEGATIVE_NINES, NINES, among
+from skyjury.features.gaps import HUGE, NEGATIVE_NINES, NINES, among, is_ordinary
+from skyjury.learning.scaling import thin
 from skyjury.storable import storable
 
 POGSON = float(2.5 / np.log(10))
@@ -49,9 +50,9 @@ class MagnitudeScale:
         detected = (value > -50) & (value < FAINTEST) & (value != 0)
         if not detected.any():
             return None
-        floor = 0.0 if np.median(value[detected]) > 8 else -50.0
+        floor = 0.0 if np.median(thin(value[detected])) > 8 else -50.0
         detected &= value > floor
-        brightest, faint, faintest = np.quantile(value[detected], [0.005, 0.9, 0.995])
+        brightest, faint, faintest = np.quantile(thin(value[detected]), [0.005, 0.9, 0.995])
         stated = error[_is_limit(error) & ~(value < FAINTEST) & (error > faint - 4)]
         noisy = detected & (value >= faint) & (error > 0) & (error < POGSON)
         if stated.size:
@@ -92,7 +93,7 @@ class MagnitudeScale:
 
     def check(self, value: np.ndarray, name: str, source: str) -> None:
         """Refuse a column that cannot be these magnitudes, but fluxes, say. A few rows cannot tell."""
-        value = value[np.isfinite(value) & ~among(value, (0, -1, 37.5, *NINES, *NEGATIVE_NINES))]
+        value = value[is_ordinary(value) & (value != 37.5)]
         near = (value > self.brightest - 6) & (value < FAINTEST)
         if value.size >= 20 and near.mean() < 0.7:
             raise InputError(
@@ -100,6 +101,11 @@ class MagnitudeScale:
                 f"on, mostly from {self.brightest:.1f} to {self.faintest:.1f}: its median is "
                 f"{np.median(value):.4g}. If it holds fluxes or redshifts, convert or rename it."
             )
+
+
+def looks_like_magnitudes(values: np.ndarray) -> bool:
+    values = values[is_ordinary(values)]
+    return bool(values.size and np.mean(values > 2) > 0.98 and np.mean(values < 40) > 0.98)
 
 
 def _is_limit(error: np.ndarray) -> np.ndarray:
@@ -124,9 +130,9 @@ class FluxScale:
         seen = np.isfinite(flux)
         if not (flux[seen] != 0).any():
             return None
-        noise = error[(flux <= np.median(flux[seen])) & np.isfinite(error)]
+        noise = error[(flux <= np.median(thin(flux[seen]))) & np.isfinite(error)]
         if noise.size:
-            return cls(1.042 * float(np.median(noise)), zero_point)
+            return cls(1.042 * float(np.median(thin(noise))), zero_point)
         if (flux < 0).sum() >= 5:  # without errors, the negative fluxes show the noise
             return cls(-1.5 * float(np.median(flux[flux < 0])), zero_point)
         return cls(0.2 * float(np.quantile(np.abs(flux[seen & (flux != 0)]), 0.02)), zero_point)

@@ -1,4 +1,4 @@
-"""What a column is, going by its name: the id, the redshift, or something that is no measurement."""
+"""What a column is, going by its name: the id, or something else that is no measurement."""
 
 import re
 
@@ -7,23 +7,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjury.errors import InputError
-from skyjury.io.cells import first_stray, parse_numbers
-from skyjury.io.columns import find_column, numbers
+from skyjury.io.arrow import is_text
+from skyjury.io.cells import is_mostly_numbers
+from skyjury.io.columns import exact_name, numbers
+from skyjury.learning.scaling import thin
 
-SAMPLE_ROWS = 50_000
-"""Judgements about a column's values look at no more rows than this, evenly spread."""
-
-# Each pattern is matched against a whole name, in lower case and without separators.
+# Patterns for `is_called`.
 _IDS = (
     r"id|(coadd|unique)?obj(ect)?s?id|idobj(ect)?|(source|src|galaxy|gal|star|target|ls|unique)id",
     r"(source|object|obj|target|iau)?name|designation|identifier|mainid",
     r"number|recno|seq|seqnr|index|idx|row|unnamed0",
 )
 _OTHER_ID = r".*(obj|object|source|spec|obs|photo|parent|fiber|fibre|plate|field|tile|brick|run)id"
-_REDSHIFT = (
-    r"(spec|specz|spectro|spectroscopic|true)?redshift(spec|true|truth)?|z(s|sp|spec|spect|spectro|true)"
-    r"|(sp|spec|true)z"
-)
 _POSITION = (
     r"(ra|dec?|alpha|delta)(win|peak)?(j2000|b1950|icrs|2000|sky)|(ra|dec?)(deg|j|mean|stack)|dec|decl"
     r"|declination|rightascension|(g|e|ecl|gal)(lon|lat)|gal[lb]|lii|bii|[xy](win|peak)?(image|world)"
@@ -40,34 +35,14 @@ def words(name: str) -> list[str]:
     return re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
-def _matches(pattern: str, name: str) -> bool:
-    return re.fullmatch(pattern, "".join(words(name))) is not None
-
-
-def is_text(kind: pa.DataType) -> bool:
-    """Whether a column of this type holds strings."""
-    if pa.types.is_dictionary(kind):
-        return is_text(kind.value_type)
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def is_numeric(kind: pa.DataType) -> bool:
-    """Whether a column of this type holds numbers, or vectors of them."""
-    if pa.types.is_fixed_size_list(kind) or pa.types.is_dictionary(kind):
-        return is_numeric(kind.value_type)
-    checks = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal)
-    return any(check(kind) for check in checks)
-
-
-def one_column(table: pa.Table, name: str) -> pa.Table:
-    """A table of that column alone, found in a time that does not grow with the width if `name` is exact."""
-    exact = table.schema.get_field_index(name) >= 0
-    return table.select([name if exact else find_column(table.column_names, name)])
+def is_called(pattern: str, name: str) -> bool:
+    """Whether the whole name matches, in lower case and without separators."""
+    return re.fullmatch(pattern, re.sub(r"[^a-z0-9]", "", name.lower())) is not None
 
 
 def sample(table: pa.Table, name: str) -> np.ndarray:
-    """Up to `SAMPLE_ROWS` of a column's numbers, from the same rows for every column."""
-    return numbers(one_column(table, name), name)[:: 1 + len(table) // SAMPLE_ROWS]
+    """Enough of a column's numbers to judge it by, from the same rows for every column."""
+    return thin(numbers(table, name)) if len(table) else numbers(table, name)
 
 
 def _holds_labels(table: pa.Table, name: str) -> bool:
@@ -84,18 +59,19 @@ def _is_distinct(table: pa.Table, name: str) -> bool:
 
 
 def _is_other_id(name: str) -> bool:
-    return "id" in words(name) or _matches(_OTHER_ID, name)
+    return "id" in words(name) or is_called(_OTHER_ID, name)
 
 
 def find_id(table: pa.Table, given: str | None = None) -> str | None:
     """The column that names each object, or None if there is none."""
     names = table.column_names
     if given is not None:
-        return find_column(names, given)
-    tiers = [[name for name in names if _matches(pattern, name)] for pattern in _IDS]
+        return exact_name(table, given)
+    tiers = [[name for name in names if is_called(pattern, name)] for pattern in _IDS]
     for tier in tiers:
         found = [name for name in tier if _holds_labels(table, name)]
-        found = [name for name in found if _is_distinct(table, name)] or found
+        if len(found) > 1:
+            found = [name for name in found if _is_distinct(table, name)] or found
         if len(found) > 1:
             raise InputError(f"The id could be {' or '.join(map(repr, found))}. Choose one with --id.")
         if found:
@@ -106,63 +82,9 @@ def find_id(table: pa.Table, given: str | None = None) -> str | None:
     return next((name for name in others if _is_distinct(table, name)), None)
 
 
-def is_mostly_numbers(column: pa.ChunkedArray) -> bool:
-    """Whether a column of text is really one of numbers, with a few stray cells."""
-    cells = column.slice(0, SAMPLE_ROWS).cast(pa.string())
-    parsed = parse_numbers(cells)
-    return first_stray(cells) is not None if parsed is None else parsed.null_count < len(parsed)
-
-
-def holds_redshifts(table: pa.Table, name: str) -> bool:
-    """Whether a column, called `z` perhaps, holds redshifts and not the z band.
-
-    Redshifts lie mostly between 0 and 9. So may the magnitudes of bright stars, or fluxes, but those rise
-    and fall with the neighbouring band.
-    """
-    z = sample(table, name)
-    if z.ndim > 1:
-        return False
-    known = np.isfinite(z) & (np.abs(z) < 1e20) & ~np.isin(z, (-1, 99, 99.99, -9, -9.99, -9.999)) & (z > -90)
-    if known.any() and not -0.01 < np.median(z[known]) < 9:
-        return False
-    for other in table.column_names:
-        if other.strip().lower() in ("i", "y") and not pa.types.is_nested(table[other].type):
-            band = sample(table, other)
-            both = known & (band > -90) & (band != 99)
-            if both.sum() >= 5 and 0.2 < np.median(band[both]) / (np.median(z[both]) or np.nan) < 5:
-                ranks = [np.argsort(np.argsort(values[both])) for values in (z, band)]
-                return not np.asarray(np.corrcoef(ranks))[0, 1] > 0.8
-    return True
-
-
-def find_redshift(table: pa.Table, given: str | None = None) -> str:
-    """The column of true redshifts. A `z` is one only if its values say so."""
-    names = table.column_names
-    if given is not None:
-        name = find_column(names, given)
-        if not holds_redshifts(table, name):
-            raise InputError(
-                f"Column {name!r} does not hold redshifts: its values look like magnitudes or fluxes. "
-                "Name the redshift column with --target."
-            )
-        return name
-    for pattern in (_REDSHIFT, "z", "z(best|helio|cmb|noqso|obs|1|2)"):
-        found = [name for name in names if _matches(pattern, name) and holds_redshifts(table, name)]
-        if len(found) > 1:
-            raise InputError(f"The redshift could be {' or '.join(map(repr, found))}. Choose with --target.")
-        if found:
-            return found[0]
-    aside = "".join(f" ({name!r} holds a band)" for name in names if _matches("z", name))
-    shown = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
-    raise InputError(
-        f"No redshift column was found{aside}. Name it with --target, or bring it from another table with "
-        f"--labels. The columns are {shown}."
-    )
-
-
 def _is_position(table: pa.Table, name: str) -> bool:
     parts = set(words(name))
-    if _matches(_POSITION, name):
+    if is_called(_POSITION, name):
         return True
     if parts & {"pm", "err", "error", "e", "unc", "ivar"}:
         return False
@@ -187,14 +109,18 @@ def why_no_measurement(table: pa.Table, name: str) -> str | None:
         return "a sky position"
     if not _holds_labels(table, name):
         return None
-    if _matches(_BOOKKEEPING, name):
+    if is_called(_BOOKKEEPING, name):
         return "survey bookkeeping"
     if "name" in words(name):
         return "a name"
-    if any(_matches(pattern, name) for pattern in _IDS) or _is_other_id(name):
+    if any(is_called(pattern, name) for pattern in _IDS) or _is_other_id(name):
         return "an identifier"
-    if pa.types.is_integer(table[name].type) and len(table) >= 20 and not _matches(r"[xt]\d*|time|day", name):
-        values = numbers(one_column(table, name), name)
+    if (
+        pa.types.is_integer(table[name].type)
+        and len(table) >= 20
+        and not is_called(r"[xt]\d*|time|day", name)
+    ):
+        values = numbers(table, name)
         if values[0] in (0, 1) and (np.diff(values) == 1).all():
             return "a row number"
         if (values > 2**40).all() and _is_distinct(table, name):

@@ -5,8 +5,9 @@ import re
 import pyarrow as pa
 
 from skyjury.errors import InputError
+from skyjury.io.arrow import detail
 
-# The AB magnitude of a flux of 1. Case matters only between millijansky and megajansky.
+# The AB magnitude of a flux of 1. Case is ignored, since no catalogue of objects is in megajansky.
 _ZERO_POINTS = {
     r"jy|jansky": 8.9,
     r"mjy|millijansky": 16.4,
@@ -20,12 +21,13 @@ _ZERO_POINTS = {
 
 def unit_of(table: pa.Table, name: str) -> str:
     """A column's unit; empty if it has none."""
-    return (table.schema.field(name).metadata or {}).get(b"unit", b"").decode().strip()
+    unit = detail(table.field(name), "unit").strip()
+    return "" if re.fullmatch(r"-+|none|null|unitless|dimensionless", unit.lower()) else unit
 
 
 def is_magnitude_unit(unit: str) -> bool:
-    """True for `mag`, `mag(AB)` and `ABmag`, and not for maggies."""
-    return re.search(r"mag(?!g)", unit.lower()) is not None
+    """True for `mag`, `ABmag` and `AB`, and not for maggies or millimagnitudes."""
+    return re.search(r"(?<!m)mag(?!g)|^(ab|vega)$", unit.lower()) is not None
 
 
 def zero_point(unit: str) -> float | None:

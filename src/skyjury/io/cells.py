@@ -76,6 +76,13 @@ def first_stray(cells: pa.ChunkedArray) -> int | None:
     return position if position >= 0 else None
 
 
+def is_mostly_numbers(cells: pa.ChunkedArray) -> bool:
+    """Whether a column of text is really one of numbers, but for a few stray cells."""
+    cells = cells[:50_000].cast(pa.string())
+    parsed = parse_numbers(cells)
+    return first_stray(cells) is not None if parsed is None else parsed.null_count < len(parsed)
+
+
 def interpret(cells: pa.ChunkedArray, *, decimal_comma: bool = False) -> pa.ChunkedArray:
     """A column of text as integers, floats, booleans or text, whichever loses nothing."""
     if (plain := _plain_numbers(cells)) is not None:

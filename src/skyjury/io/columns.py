@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjury.errors import InputError
-from skyjury.io.arrow import is_text
+from skyjury.io.arrow import is_numeric, is_text, vector_width
 from skyjury.io.cells import first_stray, parse_numbers
 
 
@@ -68,7 +68,9 @@ def numbers(table: pa.Table, name: str) -> np.ndarray:
     """A column as float64 with NaN for nulls: shape (n,), or (n, k) for a vector column. May be read-only."""
     name = exact_name(table, name)
     column = table[name]
-    if pa.types.is_fixed_size_list(column.type):
+    if pa.types.is_floating(column.type):
+        return column.to_numpy().astype(np.float64, copy=False)
+    if vector_width(column.type) and is_numeric(column.type):
         return vectors(column, np.float64)
     if is_text(column.type):
         parsed = parse_numbers(column.cast(pa.string()))

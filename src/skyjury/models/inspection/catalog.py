@@ -12,14 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjury.errors import InputError
-from skyjury.features.columns import FREE_TEXT, ColumnFeatures, choose_features
+from skyjury.features.classes import find_class_column
+from skyjury.features.columns import ColumnFeatures, choose_features
 from skyjury.features.gaps import describe_markers, plain_text
-from skyjury.features.naming import find_id, find_redshift, is_numeric, is_text, words
+from skyjury.features.naming import find_id
 from skyjury.features.photometry import Photometry, choose_photometry
+from skyjury.features.redshift_column import find_redshift, unusable_redshifts
 from skyjury.features.units import unit_of
+from skyjury.io.arrow import is_numeric, is_text, vector_width
 from skyjury.io.catalog import Catalog, open_catalog
 from skyjury.io.columns import numbers, stray_cell
-from skyjury.models.photoz_rows import HIGHEST_REDSHIFT
 from skyjury.report.document import Block, Caution, Document, Section, Tabulation
 
 T = TypeVar("T")
@@ -131,16 +133,14 @@ def _in(table: pa.Table, name: str | None) -> str | None:
 
 
 def _class_column(table: pa.Table, features: ColumnFeatures | None) -> str | None:
-    """A column of a few distinct values that is called class or the like, or else comes last."""
-    names = table.column_names
-    called = [n for word in ("class", "class1", "label", "target") for n in names if words(n) == [word]]
-    called += [name for name in names if {"class", "label", "btype"} & set(words(name))]
+    """The column that `fit classify` would take, or else the last, if it has a few distinct values."""
+    called, _ = _attempt(lambda: find_class_column(table, ""))
     last = [name for name in features.columns[-1:] if "flag" not in name.lower()] if features else []
-    for name in called + last:
+    for name in [called] if called else last:
         kind = table[name].type
         if is_text(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
             distinct = len(pc.unique(plain_text(table[name]).drop_null()))
-            if 2 <= distinct <= min(len(table) / 2, 4 * FREE_TEXT if name in called else 10):
+            if 2 <= distinct <= min(len(table) / 2, len(table) if called else 10):
                 return name
     return None
 
@@ -171,9 +171,7 @@ def _as_read(
                 seen |= {name: part.reshape(shape)} if part.size == np.prod(shape) else {}
     if redshift:
         z = numbers(table, redshift)
-        seen[redshift] = np.where(
-            (z >= 0) & (z <= HIGHEST_REDSHIFT) & np.isfinite(seen.get(redshift, z)), z, np.nan
-        )
+        seen[redshift] = np.where(np.any(list(unusable_redshifts(z).values()), axis=0), np.nan, z)
     return seen
 
 
@@ -212,6 +210,6 @@ def _summarise(table: pa.Table, name: str, use: str, seen: np.ndarray | None) ->
 
 
 def _dtype(kind: pa.DataType) -> str:
-    if pa.types.is_fixed_size_list(kind):
+    if vector_width(kind):
         return f"{_dtype(kind.value_type)}[{kind.list_size}]"
     return f"float{kind.bit_width}" if pa.types.is_floating(kind) else str(kind)
