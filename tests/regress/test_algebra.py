@@ -143,6 +143,23 @@ def test_a_low_rank_basis_comes_close_to_the_exact_one():
     assert np.std(mean - exact.mean(x)) < 0.01  # the noise is 0.3
 
 
+def test_thinning_keeps_precise_rows_and_hardly_changes_error_bars():
+    rng = np.random.default_rng(0)
+    x, ones = rng.normal(size=(600, 2)), np.ones(600)
+    known = np.where(np.arange(600) % 100, 0.1, 1e-6)
+    sample = Sample(x, np.sin(x[:, 0]) + rng.normal(0, np.sqrt(known)), known, ones, ones)
+    exact = Pilot(sample, "matern", np.log([1.5, 2, 1, 0.1, 1e-8]))
+    kernel, spectrum = exact.kernel, Spectrum(sample, exact.kernel, exact.level, 600)
+    K, explained = kernel(x, spectrum.centres), spectrum.explained()
+    assert explained.shape[1] < len(explained) < len(spectrum.centres) < 400
+    assert (abs(K @ spectrum.weights(spectrum.process) - exact.mean(x)) < 0.1 * np.sqrt(known)).all()
+
+    whole = kernel(x, x)
+    variance = (whole - whole @ np.linalg.solve(whole + np.diag(exact.noise), whole)).diagonal()
+    excess = kernel.diagonal(x) - ((K[:, : len(explained)] @ explained) ** 2).sum(axis=1) - variance
+    assert np.min(excess / known) > -0.01 and np.mean(excess / known) < 0.05
+
+
 def test_kernels_know_their_diagonal(sample):
     kernel = Kernel("matern", np.array([1.0, 2, 3]), 0.7, 0.2)
     for one in (kernel, replace(kernel, shape="gaussian")):

@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from skyjury import InputError
+from skyjury.learning.donors import Donors
 from skyjury.regression import IREVR, REVR, RVR, PublishedIREVR, PublishedREVR, PublishedRVR, selection
 from skyjury.regression.metrics import relevance, scores
 from skyjury.regression.prediction import Prediction
@@ -131,6 +132,13 @@ def test_a_gap_widens_the_error_bar_by_as_much_as_it_matters(in_training):
     assert whole.std.mean() == pytest.approx(0.2, rel=0.2)
     assert idle.std.mean() == pytest.approx(whole.std.mean(), rel=0.05)
     assert scores(truth, vital)["coverage"] > 0.85
+
+
+def test_donors_are_the_nearest_rows_that_have_the_value():
+    donors = Donors(np.array([[0, 10], [1, np.nan], [2, 12], [3, 13], [9, 19]]))
+    completions = donors.completions(np.array([[0.9, np.nan], [np.nan, 18]]), 2)
+    assert sorted(completions[:, 0].tolist()) == [[0.9, 10], [0.9, 12]]
+    assert sorted(completions[:, 1].tolist()) == [[3, 18], [9, 18]]
 
 
 @pytest.mark.parametrize("method", GUARDED)

@@ -59,6 +59,16 @@ def test_new_rows_take_their_own_error_bars_if_they_have_them():
     assert out["flags"].tolist() == [0, 0, *[Flag.MISSING] * 3]
 
 
+def test_error_bars_may_come_with_the_labels():
+    train, test = black_holes(30), black_holes(50, seed=1, first_id=101)
+    whole, joined = (Regressor(errors="log_mass_err", target=name) for name in ("log_mass", None))
+    joined.fit(train.select(["object_id", "sigma"]), labels=train.drop_columns("sigma"))
+    assert joined.scores_ == whole.fit(train).scores_
+    labels = test.drop_columns("sigma").rename_columns({"log_mass_err": "LOG_MASS_ERR"})
+    found = joined.evaluate(test.select(["object_id", "sigma"]), labels=labels)
+    assert found["log_predictive_density"] == whole.evaluate(test)["log_predictive_density"]
+
+
 def test_the_targets_error_bar_is_not_taken_for_a_feature():
     model = Regressor(target="log_mass").fit(black_holes(20))
     assert model.inputs_ == ["sigma"] and "--errors" in str(model.summary_)
@@ -195,12 +205,9 @@ def test_mistakes_are_named(options, table, message):
 
 
 def test_a_stored_model_gives_its_stored_answers():
-    """The model is the preset `best` on `black_holes(20)`, with its error bars."""
-    out = skyjury.load(Path(__file__).with_name("stored.skyjury")).predict(
-        pd.DataFrame({"sigma": [90.0, 300]})
-    )
-    expected = [[7.0005716, 0.4189498, 6.3114605, 7.6896827], [9.2788496, 0.4274664, 8.57573, 9.9819692]]
-    np.testing.assert_allclose(out[ANSWERS], expected, rtol=1e-6)
+    expected = pd.read_csv(Path(__file__).with_name("stored_answers.csv"))
+    out = skyjury.load(Path(__file__).with_name("stored.skyjury")).predict(expected[["sigma"]])
+    np.testing.assert_allclose(out[ANSWERS], expected[ANSWERS], rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skyjury.learning.blocks import chunks
-from skyjury.regression.kernels import BLOCK, Kernel
+from skyjury.regression.kernels import Kernel
 from skyjury.regression.sample import Sample
 from skyjury.storable import storable
 
@@ -30,8 +29,8 @@ class Basis:
         return np.column_stack([self(sample.x), sample.t]) / np.sqrt(noise[:, None])
 
     def gram(self, sample: Sample, noise: np.ndarray) -> np.ndarray:
-        """[Phi t]' N^-1 [Phi t], summed over blocks of rows."""
-        blocks = (self.whitened(sample[rows], noise[rows]) for rows in chunks(len(sample), BLOCK))
+        """[Phi t]' N^-1 [Phi t]."""
+        blocks = (self.whitened(sample[rows], noise[rows]) for rows in sample.blocks())
         return sum((block.T @ block for block in blocks), np.zeros(1))
 
     def used_centres(self, weights: np.ndarray) -> np.ndarray:

@@ -83,7 +83,8 @@ class GuardedRegressor(BayesianRegressor):
 
     def _moments(self, x: np.ndarray) -> np.ndarray:
         K = self.kernel_(x, self.centres_)
-        mean, pilot_mean, explained = self._mean(x, K), K @ self.pilot_weights_, K @ self.explained_
+        mean, pilot_mean = self._mean(x, K), K @ self.pilot_weights_
+        explained = K[:, : len(self.explained_)] @ self.explained_
         uncertain = (self.kernel_.diagonal(x) - np.einsum("ij,ij->i", explained, explained)).clip(0)
         noise = self._noise(x, pilot_mean)
         variance = (DOUBT * uncertain + noise) * self.inflation_ + (mean - pilot_mean) ** 2

@@ -11,7 +11,8 @@ from skyjury.learning.likeness import squared_distances
 from skyjury.learning.parallel import run_all
 from skyjury.storable import storable
 
-BLOCK = 512  # rows whose kernel values are held at once
+BLOCK = 256  # rows of one task
+CACHED = 2**16  # kernel values whose intermediate arrays stay in a core's cache
 
 
 def in_blocks(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
@@ -41,10 +42,10 @@ class Kernel:
     trend: float
 
     def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        K = self.local(a, b)[0]
-        K *= self.amplitude
-        K += self.linear(a, b)
+        K = self.linear(a, b)
         K += 1
+        for rows in chunks(len(a), max(CACHED // len(b), 1)):
+            K[rows] += self.amplitude * self.local(a[rows], b)[0]
         return K
 
     def diagonal(self, x: np.ndarray) -> np.ndarray:

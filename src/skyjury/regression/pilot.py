@@ -36,20 +36,22 @@ class Pilot:
         G += amplitude * self._k
         G += 1
         G.flat[:: len(G) + 1] += self.noise
-        self._factor, failed = lapack.dpotrf(G.T, lower=True, overwrite_a=True)
-        self.evidence = self.objective = -np.inf
-        if not failed:
-            self.beta = lapack.dpotrs(self._factor, sample.t, lower=True)[0]
-            half_log_det = np.log(self._factor.diagonal()).sum()
-            self.evidence = -half_log_det - (len(G) * np.log(2 * np.pi) + sample.t @ self.beta) / 2
-            self._prior = _Prior(theta, *sample.x.shape)
-            self.objective = self.evidence + self._prior.log_density
+        try:  # unlike SciPy's, NumPy's factorisation lets the other folds' threads run
+            self._factor = np.linalg.cholesky(G).T
+        except np.linalg.LinAlgError:
+            self.evidence = self.objective = -np.inf
+            return
+        self.beta = lapack.dpotrs(self._factor, sample.t)[0]
+        half_log_det = np.log(self._factor.diagonal()).sum()
+        self.evidence = -half_log_det - (len(G) * np.log(2 * np.pi) + sample.t @ self.beta) / 2
+        self._prior = _Prior(theta, *sample.x.shape)
+        self.objective = self.evidence + self._prior.log_density
 
     @cached_property
     def _inverse(self) -> np.ndarray:
-        lower = lapack.dpotri(self._factor, lower=True)[0]
-        inverse = lower + lower.T
-        inverse.flat[:: len(lower) + 1] /= 2
+        upper = lapack.dpotri(self._factor)[0]
+        inverse = upper + upper.T
+        inverse.flat[:: len(upper) + 1] /= 2
         return inverse
 
     def mean(self, x: np.ndarray) -> np.ndarray:

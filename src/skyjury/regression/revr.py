@@ -15,7 +15,7 @@ from skyjury.regression.sample import Sample
 from skyjury.regression.spectrum import Spectrum
 from skyjury.storable import storable
 
-LEEWAY = 1.5
+LEEWAY = 1.25
 
 
 def solve_revr(design: np.ndarray, y: np.ndarray, scale: float | None = None) -> LinearPosterior:
@@ -39,8 +39,8 @@ class REVR(GuardedRegressor):
     """Guarded REVR, the default method. `directions_` counts the directions kept.
 
     Left free, a third of the directions that hold only noise would be kept, with huge weights. So v_j may not
-    exceed 1.5 times the variance h_j that the pilot's kernel gives that direction. Where the kernel expects
-    more signal than noise, v_j may not fall below h_j / 1.5 either.
+    exceed 1.25 times the variance h_j that the pilot's kernel gives that direction. Where the kernel expects
+    more signal than noise, v_j may not fall below h_j / 1.25 either.
     """
 
     def _fit_mean(self, spectrum: Spectrum, rows: np.ndarray) -> float:

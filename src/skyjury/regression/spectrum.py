@@ -1,14 +1,13 @@
 """The eigen-directions of the likelihood's Hessian, in time and memory linear in the rows."""
 
 import numpy as np
-from scipy.linalg import blas, eigh, lapack
+from scipy.linalg import blas, lapack
 
-from skyjury.learning.blocks import chunks
-from skyjury.regression.kernels import BLOCK, Kernel, in_blocks
+from skyjury.regression.kernels import Kernel, in_blocks
 from skyjury.regression.sample import Sample
 
-# The variance that may be left out, in units of the noise: of the basis at any row, and of the error bar.
-BASIS_TOLERANCE, ERROR_BAR_TOLERANCE = 0.001, 0.01
+# The variance that a basis may leave out, in units of the noise: for the mean, and for error bars.
+FINE, COARSE = 0.001, 0.02
 FEW = 64  # centres or directions that cost too little to be worth thinning
 
 
@@ -23,30 +22,32 @@ class Spectrum:
     is g = h / (1 + h).
     """
 
-    def __init__(self, sample: Sample, kernel: Kernel, level: float, max_centres: int) -> None:
+    def __init__(
+        self, sample: Sample, kernel: Kernel, level: float, max_centres: int, tolerance: float = FINE
+    ) -> None:
         self.sample, self.kernel, self.level = sample, kernel, level
         self.noise = sample.noise(level)
         candidates = sample.x[:max_centres]
         # Smooth problems need few centres: stop where the rest of K drowns in each row's noise.
         sigma = np.sqrt(self.noise[:max_centres])
         whitened = kernel(candidates, candidates) / sigma / sigma[:, None]
-        tolerance = max(BASIS_TOLERANCE * (len(candidates) > FEW), 1e-13 * whitened.diagonal().max())
+        tolerance = max(tolerance * (len(candidates) > FEW), 1e-13 * whitened.diagonal().max())
         factor, pivots, rank, _ = lapack.dpstrf(whitened.T, tolerance, lower=True, overwrite_a=True)
         chosen = pivots[:rank] - 1
         self.centres = candidates[chosen]
-        to_basis = lapack.dtrtri(np.tril(factor[:rank, :rank]), lower=True)[0] / sigma[chosen]
+        self._to_basis = lapack.dtrtri(np.tril(factor[:rank, :rank]), lower=True)[0] / sigma[chosen]
+        self._coarse = max(np.count_nonzero(factor.diagonal()[:rank] ** 2 > COARSE), FEW)
 
-        hessian, projection = np.zeros((rank, rank)), np.zeros(rank)
-        for rows in chunks(len(sample), 2 * BLOCK):
+        self._hessian, projection = np.zeros((rank, rank)), np.zeros(rank)
+        for rows in sample.blocks():
             x = sample.x[rows]
-            basis = blas.dtrmm(1, to_basis, kernel(x, self.centres).T, lower=True, overwrite_b=True)
+            basis = blas.dtrmm(1, self._to_basis, kernel(x, self.centres).T, lower=True, overwrite_b=True)
             self.noise[rows] += (kernel.diagonal(x) - np.einsum("ji,ji->i", basis, basis)).clip(0)
             projection += basis @ (sample.t[rows] / self.noise[rows])
             basis /= np.sqrt(self.noise[rows])
-            hessian += basis @ basis.T
-        h, V = eigh(hessian, driver="evd", check_finite=False)
-        self.h, V = h[::-1].clip(1e-12), V[:, ::-1]
-        self.directions = to_basis.T @ V  # (centres, directions)
+            self._hessian += basis @ basis.T
+        self.h, V = _descending(self._hessian)
+        self.directions = self._to_basis.T @ V  # (centres, directions)
         self.z = projection @ V / np.sqrt(self.h)
         self.process = self.h / (1 + self.h)
 
@@ -54,14 +55,16 @@ class Spectrum:
         return self.directions @ (shrink * self.z / np.sqrt(self.h))
 
     def explained(self) -> np.ndarray:
-        """E (centres, directions), such that the process's variance is K(x, x) - |K(x, centres) E|^2.
+        """E (m, directions), such that the process's variance is K(x, x) - |K(x, centres[:m]) E|^2.
 
-        This product is most of the cost of a prediction. So the last directions are left out, as long as
-        together they explain next to nothing at a typical row; that can only widen an error bar.
+        This product would be most of the cost of a prediction. So the last centres and directions, which
+        explain next to nothing of a typical row's variance, are left out. That widens error bars a little.
         """
-        rest = np.cumsum((self.h * self.process)[::-1]) / len(self.sample)
-        kept = max(np.count_nonzero(rest > ERROR_BAR_TOLERANCE), FEW)
-        return self.directions[:, :kept] * np.sqrt(self.process[:kept])
+        first = slice(self._coarse)
+        h, V = _descending(self._hessian[first, first])
+        rest = np.cumsum((h * h / (1 + h))[::-1]) / len(self.sample)
+        kept = slice(max(np.count_nonzero(rest > COARSE), FEW))
+        return self._to_basis[first, first].T @ (V * np.sqrt(h / (1 + h)))[:, kept]
 
     def left_vectors(self, rows: slice = slice(None)) -> np.ndarray:
         """Some rows of U."""
@@ -74,3 +77,9 @@ class Spectrum:
         unexplained = (1 - U**2 @ self.process).clip(1e-12)
         residual = self.sample.t - np.sqrt(self.noise) * (U @ (self.process * self.z))
         return residual / unexplained, self.noise / unexplained - self.sample.noise(self.level)
+
+
+def _descending(hessian: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Eigenvalues, kept positive, and eigenvectors."""
+    h, V = np.linalg.eigh(hessian)
+    return h[::-1].clip(1e-12), V[:, ::-1]

@@ -11,8 +11,9 @@ import pyarrow as pa
 from skyjury.errors import InputError
 from skyjury.features.columns import CategoryColumn, ColumnFeatures, NumberColumn
 from skyjury.features.gaps import Missing, find_markers, largest_value, read_numbers, stated_markers
-from skyjury.features.naming import is_numeric, why_no_measurement, words
+from skyjury.features.naming import why_no_measurement, words
 from skyjury.features.units import unit_of
+from skyjury.io.arrow import is_numeric
 from skyjury.io.columns import find_column, has_column, name_key
 from skyjury.models.labelled import Labelled
 from skyjury.storable import storable
