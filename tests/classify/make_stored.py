@@ -18,7 +18,7 @@ table.loc[(y == 0) & (rng.random(150) < 0.4), "v"] = np.nan
 settings = {
     "xgboost": {"trees": 5},
     "forest": {"trees": 4, "depth": 3},
-    "mlp": {"hidden": (4,)},
+    "mlp": {"layers": 1, "units": 4},
     "svm": {},
     "linear": {},
 }

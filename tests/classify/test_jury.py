@@ -92,7 +92,7 @@ def test_hiding_brings_every_class_to_the_catalogues_rate_and_takes_colours_alon
     catalog = X.copy()
     catalog[: len(X) * 4 // 5, [0, 3]] = np.nan
     rates = gap_rates(X, y, catalog)
-    hidden = np.isnan(hide_values(X, y, rates, copies=2, rng=np.random.default_rng(0)))
+    hidden = np.isnan(hide_values(X, y, rates, repeats=2, rng=np.random.default_rng(0)))
     for label in (0, 1):
         assert hidden[np.tile(y, 2) == label, 0].mean() == pytest.approx(rates.catalog[0], abs=0.02)
     assert hidden[hidden[:, 0] | hidden[:, 1], 3].all() and not hidden[:, 2].any()

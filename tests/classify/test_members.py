@@ -38,7 +38,7 @@ def blobs(rows, classes=3, seed=0):
     [
         BoostingClassifier(trees=15),
         ForestClassifier(trees=8),
-        NetworkClassifier(hidden=(), networks=1, waves=0, steps=100, decay=0.1),
+        NetworkClassifier(layers=0, networks=1, edges=0, steps=100, decay=0.1),
         SupportVectorClassifier(),
         LinearClassifier(),
         TunedClassifier(LinearClassifier(), steps=["pca"]),

@@ -28,19 +28,21 @@ def calibrated(rows, seed, share=0.5):
 def test_scores_match_scikit_learn_on_repeated_rows(seed, classes):
     rng = np.random.default_rng(seed)
     y, p, weight = np.arange(60) % classes, rng.dirichlet(np.ones(classes), 60), rng.integers(1, 4, 60)
+    p[:10] = p[10:20]  # ties
     truth, q = y.repeat(weight), p.repeat(weight, axis=0)
     area = reference.roc_auc_score(truth, q[:, 1] if classes == 2 else q, multi_class="ovr")
     assert metrics.auc(y, p, weight) == pytest.approx(area)
     assert metrics.log_loss(y, p, weight) == pytest.approx(reference.log_loss(truth, q))
     assert (metrics.confusion(y, p, weight) == reference.confusion_matrix(truth, q.argmax(axis=1))).all()
     purity, recall, *_ = reference.precision_recall_fscore_support(truth, q.argmax(axis=1), average=None)
-    assert metrics.completeness(y, p.argmax(axis=1), weight, 1).value == pytest.approx(recall[1])
-    assert metrics.contamination(y, p.argmax(axis=1), weight, 1).value == pytest.approx(1 - purity[1])
+    assert metrics.completeness(y, p.argmax(axis=1), weight, classes).value == pytest.approx(recall)
+    assert metrics.contamination(y, p.argmax(axis=1), weight, classes).value == pytest.approx(1 - purity)
 
 
 def test_error_bars_are_wilsons():
     interval = binomtest(12, 26).proportion_ci(2 * norm.cdf(1) - 1, method="wilson")
-    assert metrics.share(np.arange(26) < 12, np.ones(26)) == pytest.approx((12 / 26, *interval))
+    found = metrics.proportions(np.arange(30) < 12, np.repeat([0, -1], [26, 4]), np.full(30, 3.0), 2)
+    assert np.array(found)[:, 0] == pytest.approx((12 / 26, *interval)) and np.isnan(found.value[1])
 
 
 def test_calibration_error_is_the_overconfidence():

@@ -11,8 +11,8 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 class ArrayClassifier(ClassifierMixin, BaseEstimator):
     """A classifier of `X` (rows, features), in which NaN is a gap, into any number of classes.
 
-    A subclass writes `_fit` and `_probabilities`. They see at least two classes, numbered from 0, and
-    positive weights, whose sum counts as the number of rows.
+    A subclass writes `_fit` and `_probabilities`, which need not sum to one. They see at least two classes,
+    numbered from 0, and positive weights, whose sum counts as the number of rows.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **options: Any) -> Self:
@@ -32,7 +32,7 @@ class ArrayClassifier(ClassifierMixin, BaseEstimator):
         X = self._validate(X)
         if len(self.classes_) == 1:
             return np.ones((len(X), 1))
-        probabilities = self._probabilities(X).astype(np.float64, order="F")
+        probabilities = self._probabilities(X).astype(np.float64, order="F")  # quick to sum in this order
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -53,13 +53,6 @@ class ArrayClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def softmax(scores: np.ndarray) -> np.ndarray:
-    """Probabilities from scores (..., classes)."""
-    scores = np.asfortranarray(scores)  # NumPy is slow to reduce over a short last axis in C order
-    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return odds / odds.sum(axis=-1, keepdims=True)
 
 
 def aligned_probabilities(model: Any, X: np.ndarray, classes: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skyjury.classification.base import ArrayClassifier, softmax
+from skyjury.classification.base import ArrayClassifier
 from skyjury.classification.inputs import TreeInputs
 from skyjury.learning.folds import draw_seed
 from skyjury.learning.trees import fit_booster, predict_booster
@@ -64,7 +64,5 @@ class BoostingClassifier(ArrayClassifier):
         )
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
-        margin = predict_booster(self.booster_, self.inputs_.transform(X), predict_type="margin").astype(
-            np.float64
-        )
-        return softmax(margin if margin.ndim == 2 else np.column_stack([np.zeros(len(X)), margin]))
+        p = predict_booster(self.booster_, self.inputs_.transform(X))
+        return p if p.ndim == 2 else np.column_stack([1 - p, p])

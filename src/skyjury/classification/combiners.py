@@ -8,16 +8,17 @@ from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, clone
 
-from skyjury.classification.base import aligned_probabilities, softmax
+from skyjury.classification.base import aligned_probabilities
 from skyjury.classification.metrics import losses
 from skyjury.learning.folds import fit_rows
 from skyjury.learning.simplex import simplex_weights
 from skyjury.storable import storable
 
 FLOOR = 1e-6  # the least probability that a member is taken to mean
-FEW_ROWS = 5000
+FEW_ROWS = 5000  # up to which every member is kept, as a hedge against rows unlike these
 
 
 def fit_pool(scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -57,8 +58,8 @@ class CalibratedVote(BaseEstimator):
     """p proportional to exp(b) prod_m p_m^a_m: weights, temperature and class biases in one convex fit.
 
     A member is dropped, to save its time at prediction, if the log loss without it rises by less than
-    `tolerance` of itself, even at the upper end of its error bar. Up to `FEW_ROWS` rows, where every member
-    is a hedge against rows unlike these, one is dropped only if it makes no difference at all.
+    `tolerance` of itself, even at the upper end of its error bar. Up to `FEW_ROWS` rows, one is dropped
+    only if it makes no difference at all.
     """
 
     def __init__(self, tolerance: float = 0.01) -> None:
@@ -101,7 +102,8 @@ class _Pool(NamedTuple):
 
 
 def _pooled(slopes: np.ndarray, bias: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    return softmax(np.einsum("m,nmk->nk", slopes, scores) + bias)
+    # With the rows adjacent in memory: NumPy is slow to reduce over a short last axis.
+    return softmax(np.einsum("m,nmk->nk", slopes, scores, order="F") + bias, axis=1)
 
 
 @storable
@@ -116,9 +118,7 @@ class SoftVote(BaseEstimator):
             return -share @ np.log(mixed), -(share / mixed) @ right
 
         self.weights_ = simplex_weights(objective, votes.shape[1])
-        self.needed_ = np.ones(
-            votes.shape[1], dtype=bool
-        )  # even without weight, a member has a say in verdicts
+        self.needed_ = np.ones(votes.shape[1], dtype=bool)  # one without weight still has a say in verdicts
         return self
 
     def predict_proba(self, votes: np.ndarray) -> np.ndarray:

@@ -1,12 +1,13 @@
 """Keeping gaps (NaN) from being evidence of class, in training and at prediction."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
+from scipy.special import chdtrc
 
+from skyjury.learning.donors import Donors
 from skyjury.learning.likeness import copies
-from skyjury.learning.scaling import centre_and_scale
 from skyjury.storable import storable
 
 SIGNIFICANCE = 0.01
@@ -36,8 +37,6 @@ class GapRates:
 
 def gap_rates(X: np.ndarray, y: np.ndarray, catalog: np.ndarray | None = None) -> GapRates:
     """Gap rates of the classes 0, 1, ... in `y`, compared by Pearson's chi-square test."""
-    from scipy.special import chdtrc
-
     gaps, counts = np.isnan(X), np.bincount(y)
     lacking = np.zeros((0, X.shape[1]), dtype=bool) if catalog is None else np.isnan(catalog)
     rates, overall = np.array([gaps[y == c].mean(axis=0) for c in range(len(counts))]), gaps.mean(axis=0)
@@ -51,25 +50,25 @@ def gap_rates(X: np.ndarray, y: np.ndarray, catalog: np.ndarray | None = None) -
 
 
 def hide_values(
-    X: np.ndarray, y: np.ndarray, rates: GapRates, *, copies: int = 1, rng: np.random.Generator
+    X: np.ndarray, y: np.ndarray, rates: GapRates, *, repeats: int = 1, rng: np.random.Generator
 ) -> np.ndarray:
-    """`copies` of X, one below the other, with values hidden at random until the classes' gap rates agree.
+    """`repeats` copies of X, end to end, with values hidden at random until the classes' gap rates agree.
 
     Whatever is always missing with a feature, such as a colour with its magnitude, is hidden with it.
     Otherwise a real gap could be told from a made one, and would betray the class as before.
     """
     if not rates.guarded.any():
-        return np.tile(X, (copies, 1))
-    hidden, classes = np.tile(np.isnan(X), (copies, 1)), np.tile(y, copies)
+        return np.tile(X, (repeats, 1))
+    hidden, classes = np.tile(np.isnan(X), (repeats, 1)), np.tile(y, repeats)
     counts, guarded, common = np.bincount(classes), np.flatnonzero(rates.guarded), rates.common
     for j in guarded[np.argsort(rates.patterns.sum(axis=0)[guarded], kind="stable")]:
         now = np.bincount(classes, hidden[:, j]) / counts
         chance = (max(common[j], now.max()) - now) / np.maximum(1 - now, 1e-12)
         # Evenly spaced draws, so that a value hidden in one copy is the likelier to show in another.
-        draws = (rng.random(len(X)) + np.arange(copies)[:, None] / copies).ravel() % 1
+        draws = (rng.random(len(X)) + np.arange(repeats)[:, None] / repeats).ravel() % 1
         examples = rng.permutation(np.flatnonzero(rates.patterns[:, j]))[:1000]
         hidden[(draws < chance[classes]) & ~hidden[:, j]] |= rates.patterns[examples].mean(axis=0) >= 0.95
-    return np.where(hidden, np.nan, np.tile(X, (copies, 1)))
+    return np.where(hidden, np.nan, np.tile(X, (repeats, 1)))
 
 
 def pattern_weights(gaps: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -93,29 +92,16 @@ class StandIns:
     instead as unsure as it should be.
     """
 
-    def fit(self, X: np.ndarray, rng: np.random.Generator) -> Self:
-        gaps = np.isnan(X).sum(axis=0)
-        self.complete_ = gaps < min(FEW, len(X) / 4)
-        self.unseen_ = np.flatnonzero(len(X) - gaps < min(FEW, len(X) / 4))
-        self.centre_, self.scale_ = centre_and_scale(X)
-        donors = X[rng.permutation(len(X))[:DONORS]]
-        self.donors_ = np.where(np.isnan(donors), self.centre_, donors)
-        return self
+    def __init__(self, X: np.ndarray, rng: np.random.Generator) -> None:
+        gaps, few = np.isnan(X).sum(axis=0), min(FEW, len(X) / 4)
+        self.complete, self.unseen = gaps < few, len(X) - gaps < few
+        self.donors = Donors(X[rng.permutation(len(X))[:DONORS]])
 
-    def blank(self, X: np.ndarray) -> np.ndarray:
-        """X without the features that training hardly ever saw."""
-        if len(self.unseen_):
-            X = X.copy()
-            X[:, self.unseen_] = np.nan
-        return X
-
-    def wanted(self, X: np.ndarray) -> np.ndarray:
-        """The numbers of the rows that need stand-ins."""
-        return np.flatnonzero((np.isnan(X) & self.complete_).any(axis=1))
-
-    def fill(self, X: np.ndarray) -> np.ndarray:
-        """(rows, stand-ins, features)."""
-        x, donors = (((a - self.centre_) / self.scale_).clip(-4, 4) for a in (X, self.donors_))
-        distances = ~np.isnan(x) @ (donors**2).T - 2 * np.nan_to_num(x) @ donors.T
-        nearest = np.argsort(distances.round(6), axis=1, kind="stable")[:, :STAND_INS]
-        return np.where((np.isnan(X) & self.complete_)[:, None], self.donors_[nearest], X[:, None])
+    def ask(self, answer: Callable[[np.ndarray], np.ndarray], X: np.ndarray) -> np.ndarray:
+        """`answer(X)`, with stand-ins for those gaps, and without what training hardly ever saw."""
+        X = np.where(self.unseen, np.nan, X) if self.unseen.any() else X
+        answers, wanted = answer(X), (np.isnan(X) & self.complete).any(axis=1)
+        if wanted.any():
+            filled = np.where(self.complete, self.donors.completions(X[wanted], STAND_INS), X[wanted])
+            answers[wanted] = np.mean(np.split(answer(np.concatenate(filled)), len(filled)), axis=0)
+        return answers

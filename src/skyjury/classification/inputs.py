@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 
+from skyjury.learning.blocks import chunks
 from skyjury.learning.scaling import SAMPLE, SoftScaler, thin
 from skyjury.storable import storable
 
@@ -44,7 +45,7 @@ class RobustInputs:
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         if len(X) > SAMPLE:  # in pieces, since each step makes a float64 copy
-            return np.vstack([self.transform(X[at : at + SAMPLE]) for at in range(0, len(X), SAMPLE)])
+            return np.vstack([self.transform(X[rows]) for rows in chunks(len(X), SAMPLE)])
         return np.hstack([self.scaler_.transform(self._logarithms(X)), np.isnan(X[:, self.marked_])])
 
     def _logarithms(self, X: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Unlike members, combined on rows that they have not seen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from copy import copy
 from dataclasses import dataclass
@@ -15,11 +15,12 @@ from skyjury.classification.base import ArrayClassifier, aligned_probabilities, 
 from skyjury.classification.combiners import CalibratedVote, Stack
 from skyjury.classification.gaps import GapRates, StandIns, gap_rates, hide_values, pattern_weights
 from skyjury.classification.members import default_members
+from skyjury.learning.blocks import chunks
 from skyjury.learning.folds import assign_folds, cross_fit, draw_seed, fit_rows, out_of_fold
 from skyjury.learning.parallel import cores, run_all
 from skyjury.storable import storable
 
-MOST_COPIES, COPIED_ROWS = 4, 12_000
+MOST_REPEATS, REPEATED_ROWS = 4, 12_000  # of a small table, with other values hidden each time
 COMBINER_ROWS = 100_000
 SLICE = 500, 4000  # rows: enough to be worth a thread, few enough for a core's cache
 
@@ -91,20 +92,19 @@ class JuryClassifier(ArrayClassifier):
         if not fold.any():
             raise ValueError("A jury needs at least two folds, and two groups to fill them.")
         if self.guard_gaps and gaps.guarded.any():
-            copies = int(np.clip(COPIED_ROWS // rows, 1, MOST_COPIES))
-            X = hide_values(X, y, gaps, copies=copies, rng=rng)
+            repeats = int(np.clip(REPEATED_ROWS // rows, 1, MOST_REPEATS))
+            X = hide_values(X, y, gaps, repeats=repeats, rng=rng)
             groups = np.arange(rows) if groups is None else groups
-            y, weight, groups, fold = (np.tile(a, copies) for a in (y, weight / copies, groups, fold))
+            y, weight, groups, fold = (np.tile(a, repeats) for a in (y, weight / repeats, groups, fold))
             weight = pattern_weights(np.isnan(X[:, gaps.guarded]), y, weight)
-        self.stand_ins_ = StandIns().fit(X, rng) if self.guard_gaps else None
+        self.stand_ins_ = StandIns(X, rng) if self.guard_gaps else None
 
         self.names_, estimators = zip(*(self.estimators or default_members(rows, seed)), strict=True)
         by_member = cross_fit(estimators, X, y, fold, sample_weight=weight, groups=groups, executor=executor)
         blind, folds = list(zip(*by_member, strict=True)), [fold == k for k in range(fold.max() + 1)]
         votes = np.empty((len(X), len(estimators), len(self.classes_)))
-        tasks = [partial(self._votes, members, X[held]) for members, held in zip(blind, folds, strict=True)]
-        for held, part in zip(folds, run_all(tasks), strict=True):
-            votes[held] = part
+        for held, members in zip(folds, blind, strict=True):
+            votes[held] = _in_slices(partial(self._votes, members), X[held])
 
         self.final_estimator_, *combiners = self._fit_combiners(votes, y, weight, folds, rng)
         self.kept_, combined, juries = self.final_estimator_.needed_, np.empty_like(votes[:, :1]), []
@@ -142,32 +142,18 @@ class JuryClassifier(ArrayClassifier):
 
     def opinions(self, X: Any) -> np.ndarray:
         """Probabilities (rows, voters, classes): of each kept member, and last of the combination."""
-        return self._in_slices(self._validate(X))
-
-    def _in_slices(self, X: np.ndarray) -> np.ndarray:
-        rows = int(np.clip(-(-len(X) // cores()), *SLICE))
-        tasks = [partial(self._opinions, X[at : at + rows]) for at in range(0, len(X), rows)]
-        return np.concatenate(run_all(tasks))
+        return self._opinions(self._validate(X))
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
-        return self._in_slices(X)[:, -1]
+        return self._opinions(X)[:, -1]
 
     def _opinions(self, X: np.ndarray) -> np.ndarray:
-        if self.stand_ins_ is None:
-            return self._ask(X)
-        X = self.stand_ins_.blank(X)
-        opinions, wanted = self._ask(X), self.stand_ins_.wanted(X)
-        if len(wanted):
-            filled = self.stand_ins_.fill(X[wanted])
-            asked = self._ask(filled.reshape(-1, X.shape[1]))
-            opinions[wanted] = asked.reshape(*filled.shape[:2], *asked.shape[1:]).mean(axis=1)
-        return opinions
+        return _in_slices(partial(self.stand_ins_.ask, self._ask) if self.stand_ins_ else self._ask, X)
 
     def _ask(self, X: np.ndarray) -> np.ndarray:
         votes, combiner = self._votes(self.estimators_, X), self.final_estimator_
-        return np.concatenate(
-            [votes, combiner.predict_proba(votes[:, combiner.needed_[self.kept_]])[:, None]], axis=1
-        )
+        combined = combiner.predict_proba(votes[:, combiner.needed_[self.kept_]])
+        return np.concatenate([votes, combined[:, None]], axis=1)
 
     def _votes(self, members: Sequence[Any], X: np.ndarray) -> np.ndarray:
         return np.stack([aligned_probabilities(member, X, len(self.classes_)) for member in members], axis=1)
@@ -175,3 +161,8 @@ class JuryClassifier(ArrayClassifier):
     def __getstate__(self) -> dict[str, Any]:
         """The held-out rows stay behind when a jury is copied or sent to a worker."""
         return {name: value for name, value in super().__getstate__().items() if name != "_held_out"}
+
+
+def _in_slices(answer: Callable[[np.ndarray], np.ndarray], X: np.ndarray) -> np.ndarray:
+    size = int(np.clip(-(-len(X) // cores()), *SLICE))
+    return np.concatenate(run_all([partial(answer, X[rows]) for rows in chunks(len(X), size)]))

@@ -1,8 +1,9 @@
 """Logistic regression."""
 
 import numpy as np
+from scipy.special import softmax
 
-from skyjury.classification.base import ArrayClassifier, softmax
+from skyjury.classification.base import ArrayClassifier
 from skyjury.classification.inputs import RobustInputs
 from skyjury.storable import storable
 
@@ -26,4 +27,4 @@ class LinearClassifier(ArrayClassifier):
         self.intercept_ = np.pad(fitted.intercept_, (lacking, 0))
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
-        return softmax(self.inputs_.transform(X) @ self.coef_.T + self.intercept_)
+        return softmax(self.inputs_.transform(X) @ self.coef_.T + self.intercept_, axis=1)

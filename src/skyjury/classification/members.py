@@ -15,6 +15,7 @@ from skyjury.classification.svm import SupportVectorClassifier
 class Member(NamedTuple):
     make: Callable[..., Any]
     grid: dict[str, list[Any]]  # the settings that a grid search tries
+    quick: dict[str, Any]  # cheaper settings for its trials
 
 
 _plain_trees = partial(
@@ -22,12 +23,14 @@ _plain_trees = partial(
 )
 
 MEMBERS = {
-    "xgboost": Member(BoostingClassifier, {"depth": [3, 5, 7]}),
-    "forest": Member(ForestClassifier, {"depth": [7, 12], "feature_share": [None, 0.7]}),
-    "mlp": Member(NetworkClassifier, {"decay": [0.1, 0.5, 2.0]}),
-    "svm": Member(SupportVectorClassifier, {"C": [1.0, 10.0, 100.0]}),
-    "linear": Member(LinearClassifier, {"C": [0.03, 0.3, 3.0]}),
-    "gbdt": Member(_plain_trees, {"depth": [2, 3, 5]}),
+    "xgboost": Member(BoostingClassifier, {"depth": [3, 5, 7]}, {"trees": 60}),
+    "forest": Member(
+        ForestClassifier, {"depth": [7, 12], "feature_share": [None, 0.7]}, {"trees": 20, "bins": 256}
+    ),
+    "mlp": Member(NetworkClassifier, {"decay": [0.1, 0.5, 2.0]}, {"networks": 1}),
+    "svm": Member(SupportVectorClassifier, {"C": [1.0, 10.0, 100.0]}, {"exact_rows": 300, "centres": 150}),
+    "linear": Member(LinearClassifier, {"C": [0.03, 0.3, 3.0]}, {}),
+    "gbdt": Member(_plain_trees, {"depth": [2, 3, 5]}, {}),
 }
 
 

@@ -3,49 +3,54 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
-from skyjury.classification.base import ArrayClassifier, softmax
+from skyjury.classification.base import ArrayClassifier
 from skyjury.classification.inputs import INPUTS
 from skyjury.learning.blocks import map_rows
 from skyjury.learning.folds import draw_seed
-from skyjury.learning.network import forward, log_softmax, new_layers
+from skyjury.learning.network import log_softmax, new_layers
+from skyjury.learning.scaling import thin
 from skyjury.learning.trainer import train
 from skyjury.storable import storable
 
-BATCH = 256
-MOST_WAVES = 256
+MOST_EDGES = 256  # of all inputs together
+MASKS = 2048  # dropout patterns to pick from, which is quicker than drawing one for each row
 
 
 @storable
 class NetworkClassifier(ArrayClassifier):
     """The mean of `networks` multilayer perceptrons, trained on the log loss.
 
-    Beside each input x they see `waves` sines, sin(a x + b), with a and b learnt, which let them draw the
-    sharp edges that trees do (after Gorishniy, Rubachev and Babenko 2022). The sizes of the `hidden` layers,
-    the number of `steps`, the weight `decay` and the `noise` added to inputs in training follow the number
-    of rows unless given. `inputs` is "robust" or "standard".
+    Beside each input x they see `edges` soft steps, tanh(a (x - b)), which let them cut as sharply as trees
+    do (after Gorishniy, Rubachev and Babenko 2022). Each b starts at a quantile of x, and a and b are learnt.
+    Training drops the share `dropout` of the units. The number of hidden `layers`, of `units` in each and of
+    `steps`, the weight `decay` and the `noise` added to inputs follow the number of rows unless given.
+    `inputs` is "robust" or "standard".
     """
 
     def __init__(
         self,
         *,
-        hidden: tuple[int, ...] | None = None,
-        waves: int = 2,
+        layers: int | None = None,
+        units: int | None = None,
+        edges: int = 4,
         networks: int = 2,
         steps: int | None = None,
-        rate: float = 0.02,
         decay: float | None = None,
         noise: float | None = None,
+        dropout: float | None = None,
         inputs: str = "robust",
         random_state: Any = 0,
     ) -> None:
-        self.hidden = hidden
-        self.waves = waves
+        self.layers = layers
+        self.units = units
+        self.edges = edges
         self.networks = networks
         self.steps = steps
-        self.rate = rate
         self.decay = decay
         self.noise = noise
+        self.dropout = dropout
         self.inputs = inputs
         self.random_state = random_state
 
@@ -53,44 +58,54 @@ class NetworkClassifier(ArrayClassifier):
         rng = np.random.default_rng(draw_seed(self.random_state))
         self.inputs_ = INPUTS[self.inputs]().fit(X)
         x, size = self.inputs_.transform(X), weight.sum() / 10_000
-        ample = size / max(1, x.shape[1] / 25)  # more features need more rows
-        hidden = ((48, 48) if size < 3 else (64, 64, 64)) if self.hidden is None else self.hidden
-        waves = min(self.waves, MOST_WAVES // x.shape[1]) * x.shape[1]
-        noise = min(0.04 * ample**-0.7, 0.6) if self.noise is None else self.noise
-        width = np.float32(noise * 12**0.5)  # of uniform noise, which is quicker to draw than Gaussian
+        scarcity = (max(1, x.shape[1] / 25) / size) ** 0.7  # more features need more rows
+        layers = (2 if size < 3 else 3) if self.layers is None else self.layers
+        units = self.units or (48 if size < 3 else 64)
+        edges = min(self.edges, MOST_EDGES // x.shape[1])
+        noise = min(0.04 * scarcity, 0.6) if self.noise is None else self.noise
+        dropout = 0.25 * min(scarcity, 1) if self.dropout is None else self.dropout
+        masks = ((rng.random((MASKS, layers, units)) >= dropout) / (1 - dropout)).astype("f4")
+
+        def disturb(rng: np.random.Generator, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
+            uniform = rng.random(x.shape, dtype="f4") - 0.5  # quicker to draw than Gaussian
+            return x + np.float32(noise * 12**0.5) * uniform, y, masks.take(rng.choice(MASKS, len(y)), axis=0)
 
         def fit_one() -> Any:
+            levels = (np.arange(edges) + rng.uniform(0.2, 0.8)) / max(edges, 1)
             start = {
-                "frequency": rng.normal(0, 2, waves).astype("f4"),
-                "phase": rng.uniform(-np.pi, np.pi, waves).astype("f4"),
-                "layers": new_layers([x.shape[1] + waves, *hidden, len(self.classes_)], rng),
+                "place": np.quantile(thin(x), levels, axis=0).ravel().astype("f4"),
+                "log_slope": np.ones(edges * x.shape[1], "f4"),
+                "layers": new_layers([(1 + edges) * x.shape[1], *[units] * layers, len(self.classes_)], rng),
             }
             return train(
                 _loss,
                 start,
                 [x, y.astype(np.int32)],
-                steps=self.steps or int(np.clip(600 * size**0.7, 200, 12_000)),
-                batch=BATCH,
-                rate=self.rate,
-                decay=min(0.8 * ample**-0.7, 3.0) if self.decay is None else self.decay,
+                steps=self.steps or int(np.clip(1000 * size**0.7, 200, 6000)),
+                rate=0.02,
+                decay=min(0.6 * scarcity, 3.0) if self.decay is None else self.decay,
                 sample_weight=weight,
                 rng=rng,
-                augment=lambda rng, x, y: (x + width * (rng.random(x.shape, dtype="f4") - 0.5), y),
+                augment=disturb,
             )
 
         self.parameters_ = [fit_one() for _ in range(self.networks)]
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
         x = self.inputs_.transform(X)
-        return np.mean([softmax(map_rows(_scores, network, x)) for network in self.parameters_], axis=0)
+        return sum(softmax(map_rows(_scores, network, x), axis=1) for network in self.parameters_)
 
 
-def _scores(xp: Any, parameters: Any, x: Any) -> Any:
-    repeated = xp.tile(x, len(parameters["phase"]) // x.shape[1])
-    waves = xp.sin(repeated * parameters["frequency"] + parameters["phase"])
-    return forward(xp, parameters["layers"], xp.concatenate([x, waves], axis=1))
+def _scores(xp: Any, parameters: Any, x: Any, keep: Any = None) -> Any:
+    repeated = xp.tile(x, len(parameters["place"]) // x.shape[1])
+    edges = xp.tanh((repeated - parameters["place"]) * xp.exp(parameters["log_slope"]))
+    x, (*hidden, last) = xp.concatenate([x, edges], axis=1), parameters["layers"]
+    for number, layer in enumerate(hidden):
+        half = 0.5 * (x @ layer["weight"] + layer["bias"])
+        x = (half + half * xp.tanh(half)) * (1 if keep is None else keep[:, number])  # SiLU, and dropout
+    return x @ last["weight"] + last["bias"]
 
 
-def _loss(xp: Any, parameters: Any, x: Any, y: Any) -> Any:
-    scores = log_softmax(xp, _scores(xp, parameters, x))
+def _loss(xp: Any, parameters: Any, x: Any, y: Any, keep: Any) -> Any:
+    scores = log_softmax(xp, _scores(xp, parameters, x, keep))
     return -xp.sum(scores * (y[:, None] == xp.arange(scores.shape[1]))) / len(y)

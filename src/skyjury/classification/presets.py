@@ -1,7 +1,7 @@
 """The default jury, a slower one, and the two published protocols."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sklearn.utils import get_tags
@@ -11,10 +11,9 @@ from skyjury.classification.jury import JuryClassifier
 from skyjury.classification.members import MEMBERS, default_members, new_member
 from skyjury.classification.selection import STEPS, TunedClassifier
 from skyjury.classification.validation import Splits
-from skyjury.errors import InputError
+from skyjury.errors import InputError, check_choice
 
 MANY_ROWS = 100_000  # from here three folds are as good as five
-COMBINERS = ("calibrated", "vote", "stack")
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,8 @@ class Preset:
     one_sided: bool = False  # see `VerdictRule`
 
 
-_PLAIN = {"row_share": 1.0, "feature_share": 1.0, "penalty": 1.0, "bins": 64}
+_PLAIN_TREES = {"row_share": 1.0, "feature_share": 1.0, "penalty": 1.0, "bins": 64}
+_PLAIN_NETWORK = {"networks": 1, "edges": 0, "noise": 0.0, "dropout": 0.0}
 
 PRESETS = {
     "default": Preset(),
@@ -37,7 +37,7 @@ PRESETS = {
         {
             "xgboost": {"trees": 900, "bins": 256},
             "forest": {"trees": 300, "depth": 14},
-            "mlp": {"hidden": (128, 128, 128), "waves": 3, "rate": 0.015, "networks": 3},
+            "mlp": {"layers": 2, "units": 96, "networks": 5},
             "svm": {"centres": 1000},
             "linear": {},
         },
@@ -47,7 +47,7 @@ PRESETS = {
     # Li, Zhang, Li, Wang and Lin, on faint SDSS stars and galaxies.
     "paper-stack": Preset(
         {
-            "xgboost": {"trees": 710, "rate": 0.01, "depth": 6} | _PLAIN,
+            "xgboost": {"trees": 710, "rate": 0.01, "depth": 6} | _PLAIN_TREES,
             "svm": {"gamma": 1.0, "inputs": "standard"},
             "forest": {"trees": 65, "depth": 7, "leaf": 1.0},
         },
@@ -61,14 +61,7 @@ PRESETS = {
         {
             "svm": {"inputs": "standard"},
             "forest": {"leaf": 1.0, "bins": 2048},  # fine enough to tell an imputed mean from its neighbours
-            "mlp": {
-                "hidden": (100, 100),
-                "networks": 1,
-                "waves": 0,
-                "steps": 1000,
-                "noise": 0.0,
-                "inputs": "standard",
-            },
+            "mlp": {"layers": 2, "units": 100, "steps": 1000, "inputs": "standard"} | _PLAIN_NETWORK,
         },
         tune={"svm": STEPS, "forest": STEPS, "mlp": ("grid",)},
         combiner="vote",
@@ -95,54 +88,56 @@ def build_jury(
     tune: which of `STEPS` each named member takes.
     """
     recipe = PRESETS[preset]
-    estimators = []
-    for member in members or recipe.members or dict(default_members(rows, seed)):
-        if isinstance(member, str):
-            name = _choose("member", member, list(MEMBERS))
-            estimator = new_member(name, seed, **recipe.members.get(name, {}))
-            wanted = recipe.tune.get(name, ()) if tune is None else tune
-            if steps := tuple(_choose("tuning step", step, STEPS) for step in wanted):
-                estimator = TunedClassifier(
-                    estimator,
-                    grid=MEMBERS[name].grid,
-                    steps=steps,
-                    impute=recipe.published,
-                    random_state=seed,
-                )
-            estimators.append((name, estimator))
-        else:
-            name, estimator = member if isinstance(member, tuple) else (type(member).__name__, member)
-            estimators.append((name, _taking_gaps(name, estimator)))
+    estimators = [
+        _named_member(member.lower(), recipe, tune, seed) if isinstance(member, str) else _own_member(member)
+        for member in members or recipe.members or dict(default_members(rows, seed))
+    ]
     names = [name for name, _ in estimators]
     estimators = [(f"{n}{i + 1}" if names.count(n) > 1 else n, e) for i, (n, e) in enumerate(estimators)]
-    final = {
+    combiners = {
         "calibrated": CalibratedVote(recipe.tolerance),
         "vote": SoftVote(),
         "stack": new_member("gbdt", seed),
     }
+    check_choice("combiner", combiner := (combiner or recipe.combiner).lower(), combiners)
     return JuryClassifier(
         estimators,
-        final_estimator=final[_choose("combiner", combiner or recipe.combiner, COMBINERS)],
+        final_estimator=combiners[combiner],
         cv=folds or (3 if preset == "default" and rows >= MANY_ROWS else recipe.folds),
         guard_gaps=not recipe.published,
         random_state=seed,
     )
 
 
-def _choose(kind: str, name: str, known: Sequence[str]) -> str:
-    if name.lower() not in known:
-        raise InputError(f"classify has no {kind} {name!r}. Choose from {', '.join(known)}.")
-    return name.lower()
+def outer_splits(preset: str, **sizes: Any) -> Splits:
+    """A preset's splits for nested cross-validation, with those arguments of `Splits` that are not None."""
+    given = {name: size for name, size in sizes.items() if size is not None}
+    return replace(PRESETS[preset].outer if set(given) <= {"repeats"} else Splits(), **given)
 
 
-def _taking_gaps(name: str, estimator: Any) -> Any:
-    """A user's own estimator, with mean imputation if it cannot take gaps."""
+def _named_member(name: str, recipe: Preset, tune: Sequence[str] | None, seed: int) -> tuple[str, Any]:
+    check_choice("member", name, MEMBERS)
+    member = new_member(name, seed, **recipe.members.get(name, {}))
+    steps = [step.lower() for step in (recipe.tune.get(name, ()) if tune is None else tune)]
+    if not steps:
+        return name, member
+    for step in steps:
+        check_choice("tuning step", step, STEPS)
+    _, grid, quick = MEMBERS[name]
+    return name, TunedClassifier(
+        member, grid=grid, steps=steps, quick=quick, impute=recipe.published, random_state=seed
+    )
+
+
+def _own_member(member: Any) -> tuple[str, Any]:
+    """A user's estimator with its name, and with mean imputation if it cannot take gaps."""
     from sklearn.impute import SimpleImputer
     from sklearn.pipeline import Pipeline
 
-    if not hasattr(estimator, "predict_proba"):
+    name, member = member if isinstance(member, tuple) else (type(member).__name__, member)
+    if not hasattr(member, "predict_proba"):
         raise InputError(f"The member {name} has no predict_proba. Wrap it in CalibratedClassifierCV.")
-    if get_tags(estimator).input_tags.allow_nan:
-        return estimator
-    steps = estimator.steps if isinstance(estimator, Pipeline) else [("member", estimator)]
-    return Pipeline([("fill gaps", SimpleImputer(keep_empty_features=True)), *steps])
+    if get_tags(member).input_tags.allow_nan:
+        return name, member
+    steps = member.steps if isinstance(member, Pipeline) else [("member", member)]
+    return name, Pipeline([("fill gaps", SimpleImputer(keep_empty_features=True)), *steps])

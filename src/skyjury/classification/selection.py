@@ -2,23 +2,25 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
 from skyjury.classification.base import ArrayClassifier, aligned_probabilities
 from skyjury.classification.inputs import StandardInputs
-from skyjury.classification.metrics import log_loss
+from skyjury.classification.metrics import losses
 from skyjury.classification.validation import Splits
 from skyjury.errors import InputError
+from skyjury.learning.averages import mean_and_error
 from skyjury.learning.folds import draw_seed, fit_rows
 from skyjury.storable import storable
 
 STEPS = ("grid", "backward", "pca")
+SEARCH_ROWS = 2500
 WEAK_COMPONENT = 0.05  # of the mean variance of the components
 ONE_BY_ONE, MOST_FEATURES = 12, 200
+CLEAR_WIN = 2  # standard errors
 
 
 @storable
@@ -43,13 +45,21 @@ class Components:
         return self.inputs.transform(X) @ self.axes.T
 
 
+class _Trial(NamedTuple):
+    loss: float
+    losses: np.ndarray  # of each held-out row
+    space: Subset | Components
+    settings: dict[str, Any]
+
+
 @storable
 class TunedClassifier(ArrayClassifier):
     """`estimator` with the settings and the feature space that have the least log loss on held-out rows.
 
-    Of at most `search_rows` rows 30% are held out, and the winner is refitted on all rows. `steps` holds any
-    of "grid" (every combination in `grid`), "backward" and "pca". With `impute`, gaps first become means.
-    The choices are `settings_` and `space_`.
+    `steps` holds any of "grid" (every combination in `grid`), "backward" and "pca". The trials hold out 30%
+    of at most `SEARCH_ROWS` rows, and use the cheaper settings in `quick`. The best of many subsets owes some
+    of its score to luck, so features are given up only for a clear win. The choices, `settings_` and
+    `space_`, are refitted on all rows. With `impute`, gaps first become means.
     """
 
     def __init__(
@@ -58,49 +68,53 @@ class TunedClassifier(ArrayClassifier):
         *,
         grid: Mapping[str, Sequence[Any]] | None = None,
         steps: Sequence[str] = STEPS,
+        quick: Mapping[str, Any] | None = None,
         impute: bool = False,
-        search_rows: int = 2500,
         random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.grid = grid
         self.steps = steps
+        self.quick = quick
         self.impute = impute
-        self.search_rows = search_rows
         self.random_state = random_state
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weight: np.ndarray, groups: np.ndarray | None) -> None:
+        from sklearn.model_selection import ParameterGrid
+
         seed = draw_seed(self.random_state)
         self.inputs_ = StandardInputs().fit(X) if self.impute else None
         X = self.inputs_.transform(X) if self.inputs_ else X
         (held,) = Splits(test_share=0.3).held_out(y, groups, seed)
-        sample = np.random.default_rng(seed).permutation(len(X))[: self.search_rows]
+        sample = np.random.default_rng(seed).permutation(len(X))[:SEARCH_ROWS]
         seen, unseen = sample[~held[sample]], sample[held[sample]]
+        grid = ParameterGrid(self.grid if self.grid and "grid" in self.steps else {})
 
         def fit(space: Any, settings: dict[str, Any], rows: Any) -> Any:
-            return fit_rows(
-                clone(self.estimator).set_params(**settings), space.transform(X), y, rows, weight, groups
-            )
+            member = clone(self.estimator).set_params(**settings)
+            return fit_rows(member, space.transform(X), y, rows, weight, groups)
 
-        def loss(space: Any, settings: dict[str, Any]) -> float:
-            p = aligned_probabilities(fit(space, settings, seen), space.transform(X[unseen]), y.max() + 1)
-            return log_loss(y[unseen], p, weight[unseen])
+        def trial(space: Any, settings: dict[str, Any]) -> _Trial:
+            member = fit(space, {**(self.quick or {}), **settings}, seen)
+            found = losses(y[unseen], aligned_probabilities(member, space.transform(X[unseen]), y.max() + 1))
+            return _Trial(np.average(found, weights=weight[unseen]), found, space, settings)
 
-        grid = dict(self.grid or {}) if "grid" in self.steps else {}
-        choices = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+        def search(space: Any) -> _Trial:
+            return min((trial(space, settings) for settings in grid), key=lambda one: one.loss)
 
-        def search(space: Any) -> tuple[float, Any, dict[str, Any]]:
-            return min(((loss(space, choice), space, choice) for choice in choices), key=lambda t: t[0])
+        def wins(rival: _Trial) -> bool:
+            gain, error = mean_and_error(whole.losses - rival.losses, weight[unseen])
+            return gain > CLEAR_WIN * error
 
-        found = [search(Subset(list(range(X.shape[1]))))]
+        whole, rivals = search(Subset(list(range(X.shape[1])))), []
         if "backward" in self.steps:
-            found.append(
-                search(Subset(backward_selection(X.shape[1], lambda c: loss(Subset(c), found[0][2]))))
-            )
+            columns = backward_selection(X.shape[1], lambda kept: trial(Subset(kept), whole.settings).loss)
+            rivals.append(search(Subset(columns)))
         if "pca" in self.steps:
-            found.append(search(Components(X[seen])))
-        _, self.space_, self.settings_ = min(found, key=lambda t: t[0])
-        self.estimator_ = fit(self.space_, self.settings_, slice(None))
+            rivals.append(search(Components(X[seen])))
+        best = min(filter(wins, rivals), key=lambda one: one.loss, default=whole)
+        self.space_, self.settings_ = best.space, best.settings
+        self.estimator_ = fit(best.space, best.settings, slice(None))
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
         X = self.inputs_.transform(X) if self.inputs_ else X

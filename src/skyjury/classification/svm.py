@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
-from skyjury.classification.base import ArrayClassifier, softmax
+from skyjury.classification.base import ArrayClassifier
 from skyjury.classification.combiners import fit_pool
 from skyjury.classification.inputs import INPUTS
 from skyjury.learning.blocks import map_rows
@@ -69,7 +70,7 @@ class SupportVectorClassifier(ArrayClassifier):
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
         margins = map_rows(_margins, self.machine_, self.inputs_.transform(X))
-        return softmax(self.slope_ * _scores(margins) + self.bias_)
+        return softmax(self.slope_ * _scores(margins) + self.bias_, axis=1)
 
 
 def _kernel(xp: Any, x: Any, centres: Any, gamma: Any) -> Any:

@@ -1,6 +1,7 @@
 """Nested cross-validation and repeated splits: a whole fit, repeated without the rows that score it."""
 
 from concurrent.futures import Executor
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -66,19 +67,16 @@ def cross_validate(
     if jury.guard_gaps:
         asked = hide_values(X, y, gap_rates(X, y, catalog), rng=np.random.default_rng(seed))
     masks = splits.held_out(y, groups, seed)
-    tasks = [partial(_blind, jury, X, y, sample_weight, groups, catalog, held, asked[held]) for held in masks]
-    return list(zip(map(np.flatnonzero, masks), run_all(tasks, executor), strict=True))
+    fit = partial(_fit_without, jury, X, y, sample_weight, groups, catalog)
+    fitted = run_all([partial(fit, held) for held in masks], executor)
+    return [
+        (np.flatnonzero(held), aligned_probabilities(blind, asked[held], y.max() + 1))
+        for held, blind in zip(masks, fitted, strict=True)
+    ]
 
 
-def _blind(
-    jury: Any,
-    X: np.ndarray,
-    y: np.ndarray,
-    weight: Any,
-    groups: Any,
-    catalog: Any,
-    held: np.ndarray,
-    asked: Any,
-) -> np.ndarray:
-    fitted = clone(jury).fit(X[~held], y[~held], take(weight, ~held), take(groups, ~held), catalog=catalog)
-    return aligned_probabilities(fitted, asked, y.max() + 1)
+def _fit_without(
+    jury: Any, X: np.ndarray, y: np.ndarray, weight: Any, groups: Any, catalog: Any, held: np.ndarray
+) -> Any:
+    blind = clone(jury).fit(X[~held], y[~held], take(weight, ~held), take(groups, ~held), catalog=catalog)
+    return copy(blind)  # without its held-out rows and the members of its folds

@@ -57,8 +57,8 @@ class VerdictRule:
         for label in np.unique(best):
             rows = np.flatnonzero(best == label)
             rows = rows[np.argsort(-support[rows], kind="stable")]
-            w, total = weight[rows], np.cumsum(weight[rows])
-            low, _ = wilson(np.cumsum(w * (y[rows] == label)) / total, total**2 / np.cumsum(w**2))
+            w = weight[rows]
+            low = wilson(*np.cumsum([w * (y[rows] == label), w, w**2], axis=1)).low
             last_of_equals = np.diff(support[rows], append=-1) < 0
             thresholds[label] = support[rows][(low >= purity) & last_of_equals].min(initial=np.inf)
         return replace(self, thresholds=thresholds, one_sided=False)

@@ -1,7 +1,7 @@
 """skyjury fit classify"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -72,9 +72,13 @@ def classify(
     test_share
         Hold out this share of the rows, in place of outer folds.
     """
+    from skyjury.classification.validation import Splits
     from skyjury.io.writers import check_format, write_table
-    from skyjury.models.classifier import Classifier
+    from skyjury.models.classify import Classifier
 
+    sizes: dict[str, Any] = {"folds": outer_folds, "repeats": repeats, "test_share": test_share}
+    sizes = {name: size for name, size in sizes.items() if size is not None}
+    Splits(**sizes)  # a mistake in them should not wait for the fit
     if out_of_fold:
         check_format(out_of_fold)
         inputs = [*train, options.labels, options.apply_to]
@@ -99,9 +103,8 @@ def classify(
         provenance = model.provenance(command_line())
         write_table(out_of_fold, model.out_of_fold(), overwrite=options.overwrite, provenance=provenance)
         note(f"Wrote {out_of_fold}.")
-    splits = {"folds": outer_folds, "repeats": repeats, "test_share": test_share}
-    if nested or any(value is not None for value in splits.values()):
-        rows = {"where": options.where, "labels": options.labels, "apply_to": options.apply_to}
+    if nested or sizes:
+        rows = {name: getattr(options, name) for name in ("where", "labels", "radius", "apply_to")}
         with open_cluster(options.workers, options.scheduler) as executor, progress_bar("Cross-validating"):
-            evaluation = model.cross_validate(train, executor=executor, **splits, **rows)
+            evaluation = model.cross_validate(train, executor=executor, **sizes, **rows)
         show(evaluation)

@@ -16,6 +16,8 @@ def giveaways(X: np.ndarray, y: np.ndarray, sources: Sequence[str]) -> dict[str,
     """Columns that nearly separate a class from the rest by themselves: the area under the ROC curve, and
     the class's number, the largest area first.
     """
+    from scipy.stats import rankdata
+
     rows = _sample(len(X))
     X, y, found = X[rows], y[rows], []
     for source, values in zip(sources, X.T, strict=True):
@@ -24,7 +26,7 @@ def giveaways(X: np.ndarray, y: np.ndarray, sources: Sequence[str]) -> dict[str,
         counts = np.bincount(classes, minlength=y.max() + 1)
         pairs = counts * (len(values) - counts)
         # The Mann-Whitney statistic, from ranks in which equal values share the middle one.
-        area = (np.bincount(classes, _ranks(values), len(counts)) - counts**2 / 2) / pairs.clip(1)
+        area = (np.bincount(classes, rankdata(values) - 0.5, len(counts)) - counts**2 / 2) / pairs.clip(1)
         area = np.maximum(area, 1 - area) * (np.minimum(counts, len(values) - counts) >= FEW)
         found.append((float(area.max()), int(area.argmax()), source))
     strongest: dict[str, tuple[float, int]] = {}
@@ -55,8 +57,3 @@ def differences(X: np.ndarray, catalog: np.ndarray, sources: Sequence[str]) -> d
 
 def _sample(rows: int) -> np.ndarray:
     return np.random.default_rng(0).permutation(rows)[:SAMPLE]
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - counts / 2)[place]

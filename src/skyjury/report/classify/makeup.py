@@ -1,6 +1,7 @@
-"""What a classifier is made of: what the guards found, its members, and the columns that matter."""
+"""What a classifier is made of: what the guards found, its members, and the shares that it assumes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,8 +9,8 @@ import numpy as np
 
 from skyjury.classification.gaps import GapRates
 from skyjury.classification.selection import Subset, TunedClassifier
-from skyjury.report import classify_plots as plots
-from skyjury.report.classify import OVERALL_HEADER, Report, Scored, overall, overall_cells
+from skyjury.report.classify.plots import plot_members
+from skyjury.report.classify.scores import OVERALL, Report, Scored, overall_cells
 from skyjury.report.columns import some
 from skyjury.report.document import Block, Caution, Plot, Section, Tabulation
 
@@ -60,23 +61,19 @@ def members(
     scored: Scored, votes: dict[str, np.ndarray], weights: np.ndarray | None, held_out: str
 ) -> Report:
     """Each member's probabilities, in `votes`, against their combination."""
-    votes = votes | {"combination": scored.p}
-    found: dict[str, Any] = {name: overall(scored.y, p, scored.weight) for name, p in votes.items()}
-    rows = [[name, *overall_cells(scores)] for name, scores in found.items()]
-    header = ["member", *OVERALL_HEADER]
+    found = {name: replace(scored, p=p).overall for name, p in votes.items()}
+    rows = [[name, *overall_cells(one)] for name, one in (found | {"combination": scored.overall}).items()]
+    header = ["member", *OVERALL]
     if weights is not None:
         header.append("weight")
-        for row, scores, weight in zip(rows, found.values(), weights, strict=False):
-            scores["weight"] = float(weight)
-            row.append(f"{weight:.2f}")
-        rows[-1].append("")
+        rows = [[*row, cell] for row, cell in zip(rows, [*(f"{w:.2f}" for w in weights), ""], strict=True)]
+        found = {name: found[name] | {"weight": float(w)} for name, w in zip(found, weights, strict=True)}
     table = Tabulation(header, rows, f"Scored on {held_out}, unseen by the members and their combiner.")
     plot = Plot(
-        partial(plots.members, votes, scored.y, scored.weight),
+        partial(plot_members, votes=votes, scored=scored),
         "How much higher each member's log loss is than the combination's, with the paired standard error.",
-        (6.5, 0.9 + 0.35 * len(votes)),
+        (6.5, 1.2 + 0.35 * len(votes)),
     )
-    del found["combination"]
     return {"members": found}, [Section("Members", [table, plot])]
 
 
@@ -110,14 +107,3 @@ def shares(names: list[str], training: np.ndarray, assumed: np.ndarray) -> Repor
         ["class", "in training", "assumed"], rows, "The probabilities hold for the assumed shares."
     )
     return scores, [Section("Class shares", [table])]
-
-
-def importance(sources: list[str], compute: Callable[[], np.ndarray]) -> Report:
-    """`compute` is slow, and runs only when a page is drawn."""
-    plot = Plot(
-        lambda figure: plots.importance(sources, compute(), figure),
-        "The rise in log loss when a column is shuffled among unseen rows. Columns that repeat each other "
-        "share the credit.",
-        (6.5, 0.9 + 0.24 * min(len(sources), plots.MOST_BARS)),
-    )
-    return {}, [Section("Importance", [plot], brief=False)]

@@ -9,26 +9,26 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from skyjury.classification.guards import giveaways
 from skyjury.classification.jury import JuryClassifier
-from skyjury.classification.presets import PRESETS, build_jury
+from skyjury.classification.presets import PRESETS, build_jury, outer_splits
 from skyjury.classification.shares import estimate_shares
-from skyjury.classification.validation import Splits, cross_validate
+from skyjury.classification.validation import cross_validate
 from skyjury.classification.verdicts import VerdictRule, able_voters
 from skyjury.errors import InputError
 from skyjury.features.classes import find_class_column
-from skyjury.features.guards import giveaways
 from skyjury.flags import Flag
 from skyjury.io.catalog import Catalog, open_catalog
-from skyjury.io.columns import name_key
+from skyjury.io.columns import has_column
 from skyjury.learning.domain import TrainingDomain
-from skyjury.models import classifier_reports as reports
-from skyjury.models.base import TableModel, listed
-from skyjury.models.classifier_training import Training, prepare, unlabelled_features, with_classes
-from skyjury.models.classifier_verdicts import Decision, check_levels, stated_shares
+from skyjury.models.base import TableModel
+from skyjury.models.classify import reports
+from skyjury.models.classify.decision import Decision, check_levels, stated_shares
+from skyjury.models.classify.training import Training, prepare, unlabelled_features, with_classes
 from skyjury.models.labelled import Labelled
+from skyjury.models.options import listed
 from skyjury.models.output import Answers, Column, Output
 from skyjury.report.document import Evaluation, Section
-from skyjury.run.stream import Tally
 from skyjury.storable import storable
 
 THRESHOLD = 0.8
@@ -105,22 +105,20 @@ class Classifier(TableModel):
         """A copy with another rule for verdicts, or other class shares. "estimate" needs the `catalog`."""
         self._check_fitted()
         check_levels(threshold, purity)
-        X = (
-            None
-            if catalog is None or shares != "estimate"
-            else unlabelled_features(open_catalog(catalog), self.features_)
-        )
+        estimate = catalog is not None and shares == "estimate"
+        X = unlabelled_features(open_catalog(catalog), self.features_) if estimate else None
         model = copy(self)
         model.decision_ = self.decision_.changed(threshold, purity, self._shares(shares, X))
-        model._checksum = None
+        model.shares, model._checksum = shares or self.shares, None
+        if threshold or purity:
+            model.threshold, model.purity = threshold, purity
         return model
 
     def assumptions(self) -> str:
         """The class shares that the probabilities assume and the rule for verdicts, in words."""
-        shares = zip(self.decision_.classes.names, self.decision_.shares, strict=True)
-        return (
-            f"Assumed shares: {', '.join(f'{name} {share:.1%}' for name, share in shares)}. {self.decision_}"
-        )
+        pairs = zip(self.decision_.classes.names, self.decision_.shares, strict=True)
+        shares = ", ".join(f"{name} {share:.1%}" for name, share in pairs)
+        return f"Assumed shares: {shares}. {self.decision_}"
 
     def evaluate(
         self, labelled: Any, *, by: str | None = None, bins: Sequence[float] | None = None, **common: Any
@@ -140,9 +138,8 @@ class Classifier(TableModel):
         rows, X, held = self._training.rows, self._training.X, self.jury_.held_out_
         answers = self._answers(X, self.jury_.out_of_fold(X))
         answers.columns["fold"] = Column(held.fold, "The fold that the row was held out with")
-        table = Output([name for name in (rows.id, rows.target) if name], self.trained_).table(
-            rows.table, answers
-        )
+        output = Output([name for name in (rows.id, rows.target) if name], self.trained_)
+        table = output.table(rows.table, answers)
         flags = table["flags"].to_numpy() & ~np.int16(Flag.TRAINED_ON)
         return table.set_column(table.num_columns - 1, table.field("flags"), pa.array(flags))
 
@@ -162,12 +159,11 @@ class Classifier(TableModel):
         """Nested cross-validation: score the whole fit on outer `folds`, or on splits that hold out
         `test_share`, drawn `repeats` times; by default as the preset says. The model need not be fitted.
         """
-        usual = Splits() if folds is not None or test_share is not None else PRESETS[self.preset].outer
-        splits = Splits(folds or usual.folds, repeats or usual.repeats, test_share or usual.test_share)
-        rows = self._labelled(open_catalog(train, where=where), labels, radius, self.target)
+        splits = outer_splits(self.preset, folds=folds, repeats=repeats, test_share=test_share)
+        rows = self._training_rows(train, where, labels, radius)
         training, jury = self._prepare(rows, None if apply_to is None else open_catalog(apply_to))
         training.check_sizes(2 if splits.test_share else splits.folds)
-        bins = reports.choose_bins(training.rows, training.inputs, self.by, self.bins)
+        bins = reports.choose_bins(training.rows, training.features, self.by, self.bins)
         results = cross_validate(
             jury,
             training.X,
@@ -179,7 +175,8 @@ class Classifier(TableModel):
             seed=self.seed,
             executor=executor,
         )
-        return reports.nested(f"{self.title}: nested cross-validation", training, splits, results, bins)
+        scores, sections = reports.nested(training, splits, results, bins)
+        return Evaluation(f"{self.title}: nested cross-validation", sections, scores)
 
     def _find_target(self, table: pa.Table, source: str) -> str:
         return find_class_column(table, source)
@@ -189,7 +186,7 @@ class Classifier(TableModel):
             rows,
             apply_to,
             classes=self.classes,
-            features=self.features,
+            named=self.features,
             exclude=self._not_features(rows),
             missing=self.missing,
             colours=not PRESETS[self.preset].published,
@@ -204,17 +201,17 @@ class Classifier(TableModel):
     ) -> tuple[Labelled, list[Section]]:
         training, jury = self._prepare(rows, apply_to)
         rows, X, y, classes = training.rows, training.X, training.y, training.classes
-        bins = reports.choose_bins(rows, training.inputs, self.by, self.bins)
+        bins = reports.choose_bins(rows, training.features, self.by, self.bins)
         if self.shares == "estimate" and training.catalog is None:
             raise InputError("--shares estimate needs unlabelled rows. Give them with --apply-to.")
         if self.shares not in (None, "estimate"):
             stated_shares(self.shares, classes)  # a mistake in them should not wait for the fit
 
         self.jury_ = jury.fit(X, y, rows.weight, rows.groups, catalog=training.catalog, executor=executor)
-        self.features_, self.inputs_ = training.inputs, training.inputs.columns.columns
-        numbers = len(training.inputs.numbers)  # which come first; a rare category is not far from anything
+        self.features_, self.inputs_ = training.features, training.features.columns.columns
+        numbers = len(training.features.numbers)  # which come first; a rare category is not far from anything
         self.domain_ = TrainingDomain().fit(X[:, :numbers]) if numbers else None
-        self.giveaways_ = giveaways(jury.held_out_.X, y, training.inputs.sources)
+        self.giveaways_ = giveaways(jury.held_out_.X, y, training.features.sources)
 
         thresholds = np.full(len(classes.labels), THRESHOLD)
         opinions, one_sided = jury.held_out_.opinions, PRESETS[self.preset].one_sided
@@ -254,27 +251,20 @@ class Classifier(TableModel):
         empty = np.isnan(X).all(axis=1)
         rows, X = rows.drop(empty, "have no measurement"), X[~empty]
         bins = reports.choose_bins(rows, self.features_, self.by, self.bins)
-        return rows, *reports.evaluation(rows, X, self.features_, self.jury_, self.decision_, bins)
+        return rows, *reports.evaluation(rows, X, self.features_.sources, self.jury_, self.decision_, bins)
 
-    def _stream(self, catalog: Catalog, *arguments: Any) -> Tally:
-        self._check_fitted()
-        present = set(map(name_key, catalog.schema.names))
+    def _read_columns(self, catalog: Catalog) -> list[str]:
         for name in self.inputs_:
-            if name in self.giveaways_ and name_key(name) not in present:
+            if name in self.giveaways_ and not has_column(catalog.schema.names, name):
                 raise InputError(f"{catalog.name} has no column {name!r}, {GIVEAWAY}")
-        return super()._stream(catalog, *arguments)
+        return super()._read_columns(catalog)
 
     def _check(self, table: pa.Table, source: str) -> None:
         self.features_.columns.check(table, source)
-        for reader in self.features_.columns.readers:
-            if (
-                reader.name in self.giveaways_
-                and len(table) >= 10
-                and np.isnan(reader.read(table)).mean() > 0.5
-            ):
-                warnings.warn(
-                    f"Most rows of {source} have no value of {reader.name!r}, {GIVEAWAY}", stacklevel=5
-                )
+        for reader in self.features_.columns.readers if len(table) >= 10 else []:
+            if reader.name in self.giveaways_ and np.isnan(reader.read(table)).mean() > 0.5:
+                message = f"Most rows of {source} have no value of {reader.name!r}, {GIVEAWAY}"
+                warnings.warn(message, stacklevel=4)
 
     def _batch_rows(self, options: dict[str, Any]) -> int:
         return min(self.batch_rows, 4_000_000 // (len(self.features_.sources) + 4 * len(self.classes_)))

@@ -1,7 +1,7 @@
 """From a user's labelled table to the arrays that a jury learns from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,8 @@ from skyjury.features.gaps import stated_markers
 from skyjury.io.catalog import Catalog, open_catalog
 from skyjury.io.columns import name_key
 from skyjury.io.sample import sample_rows
-from skyjury.models.classifier_inputs import ClassifierInputs
+from skyjury.models.classify.features import ClassifierFeatures
 from skyjury.models.labelled import Labelled
-from skyjury.models.trained import group_copies
 
 FEWEST_UNLABELLED, MOST_UNLABELLED = 30, 50_000
 
@@ -24,7 +23,7 @@ FEWEST_UNLABELLED, MOST_UNLABELLED = 30, 50_000
 class Training:
     rows: Labelled
     classes: Classes
-    inputs: ClassifierInputs
+    features: ClassifierFeatures
     X: np.ndarray
     y: np.ndarray
     catalog: np.ndarray | None  # features of --apply-to, or else of the file's rows that are not learnt from
@@ -35,13 +34,9 @@ class Training:
 
     def check_sizes(self, folds: int) -> None:
         """Refuse a class that cannot be in every fold."""
-        groups = self.rows.groups
-        objects = (
-            self.y
-            if groups is None
-            else self.y[np.unique(groups * len(self.y) + self.y, return_index=True)[1]]
-        )
-        counts = np.bincount(objects, minlength=len(self.classes.labels))
+        groups, classes = self.rows.groups, len(self.classes.labels)
+        objects = self.y if groups is None else np.unique(groups.astype(int) * classes + self.y) % classes
+        counts = np.bincount(objects, minlength=classes)
         small = [f"{name!r} has {n}" for name, n in zip(self.classes.names, counts, strict=True) if n < folds]
         if small:
             enough = [name for name, n in zip(self.classes.names, counts, strict=True) if n >= folds]
@@ -58,7 +53,7 @@ def prepare(
     apply_to: Catalog | None,
     *,
     classes: Sequence[Any] | None,
-    features: Sequence[str] | None,
+    named: Sequence[str] | None,
     exclude: Sequence[str],
     missing: Mapping[str, Any],
     colours: bool,
@@ -71,18 +66,15 @@ def prepare(
     rows = with_classes(rows, chosen)
 
     absent = []
-    if apply_to is not None and features is None:
+    if apply_to is not None and named is None:
         theirs = {name_key(name) for name in [*apply_to.schema.names, *exclude]}
         absent = [name for name in rows.table.column_names if name_key(name) not in theirs]
-    columns = choose_features(rows.table, features=features, exclude=[*exclude, *absent], missing=missing)
+    columns = choose_features(rows.table, features=named, exclude=[*exclude, *absent], missing=missing)
     columns.left_out |= dict.fromkeys(absent, "not in the catalogue to be classified")
-    inputs = ClassifierInputs(rows.table, columns, colours=colours)
-    if rows.groups is None:  # a copy must not score its twin
-        rows = replace(rows, groups=group_copies(rows.table, columns.columns))
-
-    X = inputs.transform(rows.table)
-    catalog = None if apply_to is None else unlabelled_features(apply_to, inputs)
-    return Training(rows, chosen, inputs, X, chosen.codes(rows.table[rows.target]), catalog)
+    features = ClassifierFeatures(rows.table, columns, colours=colours)
+    X, y = features.transform(rows.table), chosen.codes(rows.table[rows.target])
+    catalog = None if apply_to is None else unlabelled_features(apply_to, features)
+    return Training(rows.with_copies_grouped(columns.columns), chosen, features, X, y, catalog)
 
 
 def with_classes(rows: Labelled, classes: Classes) -> Labelled:
@@ -93,14 +85,14 @@ def with_classes(rows: Labelled, classes: Classes) -> Labelled:
     return rows.drop(other, f"belong to other classes, such as {', '.join(map(str, labels))}")
 
 
-def unlabelled_features(catalog: Catalog, inputs: ClassifierInputs) -> np.ndarray:
+def unlabelled_features(catalog: Catalog, features: ClassifierFeatures) -> np.ndarray:
     """The features of a random sample of a catalogue."""
-    most = min(MOST_UNLABELLED, 20_000_000 // len(inputs.sources))
-    table = sample_rows(catalog, inputs.columns.columns, most)
+    most = min(MOST_UNLABELLED, 20_000_000 // len(features.sources))
+    table = sample_rows(catalog, features.columns.columns, most)
     if not len(table):
         raise InputError(f"{catalog.name} has no rows. Give the catalogue that is to be classified.")
-    inputs.columns.check(table, catalog.name)
-    return inputs.transform(table)
+    features.columns.check(table, catalog.name)
+    return features.transform(table)
 
 
 def weights(rows: Labelled) -> np.ndarray:

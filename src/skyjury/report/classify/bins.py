@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjury.errors import InputError
-from skyjury.report import classify_plots as plots
-from skyjury.report.classify import Report, Scored, as_json, per_class, percent
+from skyjury.report.classify.plots import plot_bins
+from skyjury.report.classify.scores import PER_CLASS, Report, Scored
 from skyjury.report.document import Plot, Section, Tabulation
 
 MOST_BINS = 50
@@ -49,26 +49,15 @@ def category_bins(column: str, cells: pa.ChunkedArray) -> Bins:
 def binned(scored: Scored, bins: Bins | None) -> Report:
     if bins is None:
         return {}, []
-    names, y, called = scored.names, scored.y, scored.p.argmax(axis=1)
-    masks = {label: bins.place == k for k, label in enumerate(bins.labels)}
-    found = {
-        label: per_class(names, y[m], called[m], scored.weight[m]) for label, m in masks.items() if m.any()
-    }
+    rows = {label: np.flatnonzero(bins.place == k) for k, label in enumerate(bins.labels)}
+    found = {label: scored.per_class(scored.likeliest, some) for label, some in rows.items() if len(some)}
     table = Tabulation(
-        [bins.column, "class", "rows", "completeness", "contamination"],
-        [
-            ["" if c else label, name, f"{np.sum(y[masks[label]] == c):,}", *map(percent, shares[c].values())]
-            for label, shares in found.items()
-            for c, name in enumerate(names)
-        ],
+        [bins.column, "class", *PER_CLASS], [row for label, one in found.items() for row in one.cells(label)]
     )
-    plot = Plot(partial(plots.binned, names, bins.column, found), "The bars are 68% intervals.")
-    rows = [
-        {"bin": label, "classes": as_json(names, y[masks[label]], shares)} for label, shares in found.items()
-    ]
-    return {"by": bins.column, "bins": rows}, [
-        Section(f"By {bins.column}", [table, plot], brief=len(names) <= 4)
-    ] if found else []
+    plot = Plot(partial(plot_bins, column=bins.column, bins=found), "The bars are 68% intervals.")
+    section = Section(f"By {bins.column}", [table, plot], brief=len(scored.names) <= 4)
+    scores = [{"bin": label, "classes": one.json()} for label, one in found.items()]
+    return {"by": bins.column, "bins": scores}, [section] if found else []
 
 
 def _round_edges(values: np.ndarray) -> np.ndarray:

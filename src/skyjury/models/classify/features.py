@@ -1,7 +1,5 @@
 """The features of a classifier: plain columns, an indicator for each category, and colours."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pyarrow as pa
 
@@ -13,7 +11,7 @@ MOST_INDICATORS = 64  # of one column; its rarer categories share the row of zer
 
 
 @storable
-class ClassifierInputs:
+class ClassifierFeatures:
     """With `colours`, also the sum and the difference of each two neighbouring colours. Loci run obliquely
     through a colour-colour diagram, and a tree can cut along those diagonals only if it is given them.
     """
@@ -44,13 +42,6 @@ class ClassifierInputs:
             blue, red = colours[:, self.bluer], colours[:, self.bluer + 1]
             parts += [colours, blue + red, blue - red]
         return np.hstack(parts) if len(parts) > 1 else values
-
-    def blocks(self) -> dict[str, Sequence[int]]:
-        """The features that come from each column or colour."""
-        blocks: dict[str, list[int]] = {}
-        for feature, source in enumerate(self.sources):
-            blocks.setdefault(source, []).append(feature)
-        return dict(blocks)
 
 
 def _common(codes: np.ndarray) -> np.ndarray:

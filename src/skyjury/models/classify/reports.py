@@ -1,0 +1,147 @@
+"""Which rows a classifier's reports score, and the order of their sections."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from skyjury.classification.guards import differences
+from skyjury.classification.jury import JuryClassifier
+from skyjury.classification.metrics import log_loss
+from skyjury.classification.shares import adjust
+from skyjury.classification.validation import Splits
+from skyjury.errors import InputError
+from skyjury.features.bands import magnitude_columns
+from skyjury.features.gaps import find_markers, plain_text
+from skyjury.features.naming import words
+from skyjury.io.arrow import is_numeric
+from skyjury.io.columns import find_column, numbers
+from skyjury.learning.folds import take
+from skyjury.learning.importance import importances
+from skyjury.models.classify.decision import Decision
+from skyjury.models.classify.features import ClassifierFeatures
+from skyjury.models.classify.training import Training, weights
+from skyjury.models.labelled import Labelled
+from skyjury.report.bars import importance_section
+from skyjury.report.classify import answers, makeup
+from skyjury.report.classify.bins import Bins, binned, category_bins, number_bins
+from skyjury.report.classify.scores import Report, Scored
+from skyjury.report.columns import column_section
+from skyjury.report.document import Section
+
+IMPORTANCE_ROWS = 2000
+
+
+def choose_bins(
+    rows: Labelled, features: ClassifierFeatures, by: str | None, edges: Sequence[Any] | None
+) -> Bins | None:
+    """Bins of the column `by`, or else of the r or i magnitude, or of any magnitude that is a feature."""
+    table = rows.table
+    if by is None:
+        used = table.select(features.columns.columns)
+        plain = [
+            name for name in sorted(magnitude_columns(used)) if not hasattr(used[name].type, "list_size")
+        ]
+        by = min(plain, key=lambda name: ("r" not in words(name), "i" not in words(name)), default=None)
+        if by is None and edges:
+            raise InputError(f"{rows.name} has no magnitude for --bins. Name a column with --by.")
+        if by is None:
+            return None
+    by = find_column(table.column_names, by, rows.name)
+    if not is_numeric(table[by].type) and not edges:
+        return category_bins(by, plain_text(table[by]))
+    values = numbers(table, by)
+    if values.ndim > 1:
+        raise InputError(f"--by needs one value a row, but {by!r} is a vector column.")
+    return number_bins(
+        by, np.where(np.isin(values, find_markers(values, by, piles=False)), np.nan, values), edges
+    )
+
+
+def fit(
+    training: Training,
+    jury: JuryClassifier,
+    decision: Decision,
+    giveaways: dict[str, tuple[float, int]],
+    bins: Bins | None,
+) -> Report:
+    held, y, names, features = jury.held_out_, training.y, training.classes.names, training.features
+    opinions, sources, first = adjust(held.opinions, decision.ratio), features.sources, held.fold == 0
+    scored = Scored(names, y, opinions[:, -1], training.weight * decision.ratio[y])
+    votes = dict(zip(jury.names_, adjust(held.votes, decision.ratio).swapaxes(0, 1), strict=True))
+    differing = {} if training.catalog is None else differences(training.X, training.catalog, sources)
+    return _joined(
+        ({}, [column_section(features.columns, features.colours.names if features.colours else [])]),
+        makeup.guards(names, sources, held.gaps, jury.guard_gaps, giveaways, differing),
+        makeup.members(scored, votes, jury.final_estimator_.weights_, f"{len(held.juries)} folds"),
+        makeup.tuning(jury, sources),
+        *_answers(scored, opinions, decision, bins),
+        _importance(held.juries[0], sources, held.X[first], y[first], training.weight[first]),
+    )
+
+
+def evaluation(
+    rows: Labelled,
+    X: np.ndarray,
+    sources: list[str],
+    jury: JuryClassifier,
+    decision: Decision,
+    bins: Bins | None,
+) -> Report:
+    y, opinions = decision.classes.codes(rows.table[rows.target]), adjust(jury.opinions(X), decision.ratio)
+    scored = Scored(decision.classes.names, y, opinions[:, -1], weights(rows))
+    votes = dict(zip(jury.kept_names_, opinions[:, :-1].swapaxes(0, 1), strict=True))
+    counted, ids = jury.final_estimator_.weights_, rows.table[rows.id] if rows.id else None
+    return _joined(
+        makeup.members(scored, votes, take(counted, jury.kept_), "these rows"),
+        *_answers(scored, opinions, decision, bins),
+        answers.disagreements(scored, decision.rule.decide(opinions), ids, rows.id),
+        _importance(jury, sources, X, y, scored.weight),
+    )
+
+
+def nested(
+    training: Training, splits: Splits, results: list[tuple[np.ndarray, np.ndarray]], bins: Bins | None
+) -> Report:
+    def scored(rows: np.ndarray, p: np.ndarray) -> Scored:
+        return Scored(training.classes.names, training.y[rows], p, training.weight[rows])
+
+    # A row counts once, or repeats would shrink the error bars.
+    rows, first = np.unique(np.concatenate([rows for rows, _ in results]), return_index=True)
+    pooled = scored(rows, np.concatenate([p for _, p in results])[first])
+    return _joined(
+        ({}, [Section("Rows", [*training.rows.account()])]),
+        answers.outer_splits([scored(*result) for result in results], str(splits)),
+        answers.classes(pooled),
+        binned(pooled, bins and bins.of(rows)),
+    )
+
+
+def _answers(scored: Scored, opinions: np.ndarray, decision: Decision, bins: Bins | None) -> list[Report]:
+    return [
+        makeup.shares(scored.names, decision.training_shares, decision.shares),
+        answers.classes(scored),
+        answers.verdicts(scored, opinions, decision.rule, str(decision)),
+        binned(scored, bins),
+    ]
+
+
+def _importance(
+    jury: JuryClassifier, sources: list[str], X: np.ndarray, y: np.ndarray, weight: np.ndarray
+) -> Report:
+    rows = np.random.default_rng(0).permutation(len(y))[: min(IMPORTANCE_ROWS, 100_000 // len(sources) + 100)]
+    X, y, weight = X[rows], y[rows], weight[rows]
+    section = importance_section(
+        partial(importances, lambda X: log_loss(y, jury.predict_proba(X), weight), X, sources),
+        len(set(sources)),
+        "rise in log loss",
+        "The rise in log loss when a column is shuffled among unseen rows. Columns that repeat each other "
+        "share the credit.",
+    )
+    return {}, [section]
+
+
+def _joined(*reports: Report) -> Report:
+    scores = {name: value for part, _ in reports for name, value in part.items()}
+    return scores, [section for _, sections in reports for section in sections]

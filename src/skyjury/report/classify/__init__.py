@@ -1,0 +1,1 @@
+"""The sections and plots of classification reports."""

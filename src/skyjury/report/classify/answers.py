@@ -1,0 +1,108 @@
+"""How good a classifier's answers are."""
+
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from skyjury.classification.metrics import confusion
+from skyjury.classification.verdicts import UNCERTAIN, VerdictRule
+from skyjury.report.classify import plots
+from skyjury.report.classify.scores import OVERALL, PER_CLASS, ClassScores, Report, Scored, overall_cells
+from skyjury.report.document import Block, Caution, Plot, Section, Tabulation
+
+SWEEP = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+SHOWN, ON_THE_PAGE, LISTED = 10, 300, 10_000  # disagreements in the terminal, the page and the JSON
+
+
+def classes(scored: Scored) -> Report:
+    found, counts = scored.per_class(scored.likeliest), confusion(scored.y, scored.p, scored.weight)
+    side = min(3.2 + 0.3 * len(scored.names), 9)
+    blocks: list[Block] = [
+        Tabulation(["class", *PER_CLASS], found.cells(), "Every object counted as its likeliest class."),
+        Plot(
+            partial(plots.plot_confusion, names=scored.names, counts=counts),
+            "What each true class is called. The colour is the share of its row.",
+            (side + 0.6, side),
+        ),
+        Plot(
+            partial(plots.plot_curves, scored=scored),
+            "Each class against the rest. Probabilities mean what they say if the points on the right follow "
+            "the diagonal.",
+        ),
+    ]
+    scores = {"classes": found.json(), "confusion": counts.tolist()}
+    return scored.overall | scores, [Section("Classes", blocks)]
+
+
+def verdicts(scored: Scored, opinions: np.ndarray, rule: VerdictRule, wording: str) -> Report:
+    """The rule in force, and what other thresholds would give."""
+
+    def outcome(tried: VerdictRule) -> tuple[float, ClassScores]:
+        called = tried.decide(opinions)
+        return float(np.average(called == UNCERTAIN, weights=scored.weight)), scored.per_class(called)
+
+    uncertain, found = outcome(rule)
+    blocks: list[Block] = [
+        f"{wording} That leaves {uncertain:.1%} uncertain.",
+        Tabulation(["class", *PER_CLASS], found.cells()),
+    ]
+    if unreached := [name for name, t in zip(scored.names, rule.thresholds, strict=True) if t > 1]:
+        blocks.append(Caution(f"No threshold gives {', '.join(unreached)} that purity: no such verdict."))
+    sweep = [(threshold, *outcome(rule.at(threshold))) for threshold in SWEEP]
+    table = Tabulation(
+        ["threshold", "uncertain", "class", *PER_CLASS],
+        [row for t, left, other in sweep for row in other.cells(f"{t:g}", f"{left:.1%}")],
+    )
+    plot = Plot(
+        partial(plots.plot_sweep, sweep={t: other for t, _, other in sweep}, chosen=found),
+        "Purity against completeness as the threshold rises. Stars mark the rule in force.",
+        (6.5, 4.0),
+    )
+    thresholds = [None if t > 1 else float(t) for t in rule.thresholds]
+    scores = {
+        "verdicts": {"thresholds": thresholds, "uncertain": uncertain, "classes": found.json()},
+        "sweep": [{"threshold": t, "uncertain": left, "classes": other.json()} for t, left, other in sweep],
+    }
+    return scores, [Section("Verdicts", blocks), Section("Other thresholds", [plot, table], brief=False)]
+
+
+def disagreements(scored: Scored, verdict: np.ndarray, ids: pa.ChunkedArray | None, id: str | None) -> Report:
+    """The objects whose likeliest class is not their label, the most confident first."""
+    names, wrong = [*scored.names, "uncertain"], np.flatnonzero(scored.likeliest != scored.y)
+    rows = wrong[np.argsort(-scored.p[wrong].max(axis=1), kind="stable")][:LISTED]
+    listed = [
+        {
+            "id": name,
+            "label": names[scored.y[row]],
+            "predicted_class": names[scored.likeliest[row]],
+            "probability": float(scored.p[row].max()),
+            "verdict": names[verdict[row]],
+        }
+        for name, row in zip(rows.tolist() if ids is None else ids.take(rows).to_pylist(), rows, strict=True)
+    ]
+    header = [id or "scored row", "label", "predicted class", "probability", "verdict"]
+    cells = [
+        [f"{value:.3f}" if key == "probability" else str(value) for key, value in entry.items()]
+        for entry in listed[:ON_THE_PAGE]
+    ]
+    count = f"The likeliest class differs from the label for {len(wrong):,} of {len(verdict):,} objects."
+    sections = [Section("Disagreements", [count])]
+    if len(cells) > SHOWN:
+        caption = f"The most confident. The page lists up to {ON_THE_PAGE}, and --json up to {LISTED:,}."
+        sections[0].blocks.append(Tabulation(header, cells[:SHOWN], caption))
+        sections.append(Section("More disagreements", [Tabulation(header, cells[SHOWN:])], brief=False))
+    elif cells:
+        sections[0].blocks.append(Tabulation(header, cells))
+    return {"disagreements": listed}, sections
+
+
+def outer_splits(parts: list[Scored], how: str) -> Report:
+    """The scores of each outer split of a nested cross-validation."""
+    found = [part.overall for part in parts]
+    rows = [[str(number), *overall_cells(one)] for number, one in enumerate(found, 1)]
+    for label, summary in {"mean": np.mean, "scatter": np.std}.items():
+        rows.append([label, *overall_cells({key: summary([one[key] for one in found]) for key in found[0]})])
+    caption = f"The whole fit, repeated without the rows that score it: {how}."
+    table = Tabulation(["split", *OVERALL], rows, caption)
+    return {"splits": found}, [Section("Outer splits", [table])]

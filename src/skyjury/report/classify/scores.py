@@ -1,0 +1,71 @@
+"""Scored rows, and their scores as plain JSON values and as the cells of a table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from skyjury.classification import metrics
+from skyjury.classification.metrics import Proportions
+from skyjury.report.document import Section
+
+Report = tuple[dict[str, Any], list[Section]]  # plain JSON values, and what is shown
+
+OVERALL = ["accuracy", "log loss", "AUC", "calibration error"]
+PER_CLASS = ["rows", "completeness", "contamination"]
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    names: list[str]
+    rows: np.ndarray  # that truly belong to each class
+    proportions: dict[str, Proportions]  # completeness and contamination
+
+    def json(self) -> dict[str, Any]:
+        columns = {"rows": self.rows}
+        for score, found in self.proportions.items():
+            columns |= {score: found.value, f"{score}_error": found.error}
+        return {name: {key: v[c].item() for key, v in columns.items()} for c, name in enumerate(self.names)}
+
+    def cells(self, *lead: str) -> list[list[str]]:
+        """For each class its name and `PER_CLASS`. The first row starts with `lead`, the rest blank."""
+        percents = [map(_percent, found.value, found.error) for found in self.proportions.values()]
+        return [
+            [*("" if c else cell for cell in lead), name, f"{rows:,}", *cells]
+            for c, (name, rows, *cells) in enumerate(zip(self.names, self.rows, *percents, strict=True))
+        ]
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Rows that the model did not see."""
+
+    names: list[str]  # of the classes
+    y: np.ndarray
+    p: np.ndarray  # (rows, classes)
+    weight: np.ndarray
+
+    @cached_property
+    def likeliest(self) -> np.ndarray:
+        return self.p.argmax(axis=1)
+
+    @cached_property
+    def overall(self) -> dict[str, float]:
+        scores = (metrics.accuracy, metrics.log_loss, metrics.auc, metrics.calibration_error)
+        return {score.__name__: score(self.y, self.p, self.weight) for score in scores}
+
+    def per_class(self, called: np.ndarray, rows: Any = slice(None)) -> ClassScores:
+        """The scores of some rows, if each is `called` a class or left uncertain."""
+        given = self.y[rows], called[rows], self.weight[rows], len(self.names)
+        found = {score.__name__: score(*given) for score in (metrics.completeness, metrics.contamination)}
+        return ClassScores(self.names, np.bincount(given[0], minlength=len(self.names)), found)
+
+
+def overall_cells(scores: dict[str, float]) -> list[str]:
+    accuracy, *others = scores.values()
+    return [f"{accuracy:.2%}", *("" if np.isnan(value) else f"{value:.4f}" for value in others)]
+
+
+def _percent(value: float, error: float) -> str:
+    return "" if np.isnan(value) else f"{100 * value:.1f} ± {100 * error:.1f}%"
