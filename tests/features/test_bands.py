@@ -108,6 +108,15 @@ def test_features_limit_the_bands_and_their_errors_come_along():
     assert chosen.columns == ["mag_g", "mag_err_g", "mag_r", "mag_err_r"]
 
 
+@pytest.mark.parametrize("unit", ["AB", "---", "mag(AB)", "dex"])
+def test_an_odd_unit_does_not_make_fluxes_of_magnitudes(unit):
+    table = survey("gri", "mag_{b}")
+    table = table.cast(pa.schema(field.with_metadata({"unit": unit}) for field in table.schema))
+    np.testing.assert_allclose(
+        choose_photometry(table).measure(table).magnitude[:, 0], table["mag_g"], rtol=1e-6
+    )
+
+
 def test_any_other_naming():
     table = pa.table({"blau": BASE, "dblau": BASE / 100, "rot": np.exp(20 - BASE)})
     with pytest.raises(InputError, match="--bands"):

@@ -93,6 +93,20 @@ def test_data_frames_of_any_backing():
     assert like(table, table) is table
 
 
+def test_answers_for_some_rows_of_a_data_frame_get_their_index():
+    frame, answers = pd.DataFrame({"G": [1.0, np.nan, 3.0]}, [7, 8, 9]), pa.table({"z": [0.1, 0.3]})
+    assert list(like(frame, answers, where="g > 0").index) == [7, 9]
+    assert list(like(frame, answers, rows=np.array([2, 0])).index) == [9, 7]
+
+
+@pytest.mark.parametrize("suffix", ["fits", "hdf5", "ecsv", "vot"])
+def test_a_gap_in_a_vector_of_integers_stays_one(tmp_path, suffix):
+    table = Table({"n": MaskedColumn([[1, 2], [3, 4]], mask=[[0, 1], [0, 0]])})
+    write_table(tmp_path / f"a.{suffix}", open_catalog(table).read())
+    back = open_catalog(tmp_path / f"a.{suffix}").read()
+    np.testing.assert_array_equal(numbers(back, "n"), [[1, np.nan], [3, 4]])
+
+
 def test_fits_scaling_bits_and_odd_shapes(tmp_path):
     columns = [
         fits.Column("scaled", "I", array=[1, 2]),

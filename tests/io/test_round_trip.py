@@ -76,6 +76,14 @@ def test_any_ids_and_gaps_come_back(tmp_path_factory, suffix, rows):
 
 
 @pytest.mark.parametrize("suffix", WITH_METADATA)
+def test_vectors_of_booleans_and_gaps_among_booleans(tmp_path, suffix):
+    table = pa.table({"ok": [True, None], "seen": from_numpy(np.array([[True, False], [False, False]]))})
+    back = through(tmp_path / f"a.{suffix}", table)
+    for name in table.column_names:
+        np.testing.assert_array_equal(numbers(back, name), numbers(table, name))
+
+
+@pytest.mark.parametrize("suffix", WITH_METADATA)
 def test_units_vectors_and_provenance(tmp_path, suffix):
     flux = np.arange(6, dtype=np.float32).reshape(2, 3)
     words = "flux in three bands, " * 6 + "and no more"
@@ -175,6 +183,15 @@ def test_a_full_disk_is_told_and_leaves_nothing(tmp_path):
     told = subprocess.check_output([sys.executable, "-c", FULL_DISK % FORMATS], cwd=tmp_path, text=True)
     assert told.count("could not be written") == len(FORMATS) + 1
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("cells", [[b"\xff"], [[1.0, 2.0]], [{"a": 1}]])
+def test_a_column_that_only_parquet_holds_is_refused_at_the_first_batch(tmp_path, cells):
+    write_table(tmp_path / "a.parquet", pa.table({"odd": cells}))
+    with open_writer(tmp_path / "a.csv") as writer:
+        with pytest.raises(InputError, match=r"'odd'.*\.parquet"):
+            writer.write(pa.table({"odd": cells}))
+        writer.write(pa.table({"x": [1]}))
 
 
 def test_an_existing_file_and_an_unknown_suffix_are_refused(tmp_path):

@@ -37,6 +37,8 @@ TABLE = pa.table(
         ("id == 4611686018427387905", [0]),
         ("id > 4.5", [0, 1]),
         ("id % 2 == 0", [1, 3]),
+        ("g % 2 == 1.5", [1]),
+        ("(row & 2) != 0 & clean", [2]),
         ("row / 2 > 1", [3]),
         ("abs(`[Fe/H]`) == 1", [0, 2]),
         ("`[Fe/H]` <= -1", [0]),
@@ -61,6 +63,7 @@ def test_selection(condition, rows):
         "class > 3",
         "g == 'x'",
         "g and r",
+        "row & 2",
         "print(g)",
         "g.real > 1",
         "class == STAR",
@@ -70,3 +73,8 @@ def test_selection(condition, rows):
 def test_anything_else_is_refused(condition):
     with pytest.raises(InputError):
         open_catalog(TABLE, where=condition).read()
+
+
+def test_a_stray_cell_is_named():
+    with pytest.raises(InputError, match="row 3 has '<1'"):
+        open_catalog(pa.table({"x": ["1.5", "2", "<1"]}), where="x > 1").read()

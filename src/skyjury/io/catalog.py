@@ -209,7 +209,7 @@ def open_catalog(source: Any, *, where: str | None = None) -> Catalog:
     for item in sources:
         if isinstance(item, str | PathLike):
             parts += map(_Part, find_files(Path(item)))
-        elif (arrow := to_arrow(item)) is not None:
+        elif (arrow := reading("The table")(to_arrow)(item)) is not None:
             parts.append(_Part(arrow))
         else:
             raise InputError(

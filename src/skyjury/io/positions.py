@@ -12,6 +12,7 @@ from skyjury.io.cells import parse_numbers
 from skyjury.io.columns import numbers
 
 # In order of preference, without case or punctuation: `RA (J2000.0)` is raj20000.
+# astropy saves a SkyCoord `sky` as sky.ra and sky.dec.
 _FRAMES = ("", "deg", "j2000", "j20000", "2000", "icrs", "hms", "dms")
 _RA = [f"{name}{frame}" for name in ("ra", "alpha", "alphawin", "coordra", "targetra") for frame in _FRAMES]
 _DEC = [
@@ -28,7 +29,7 @@ _DEGREES_PER = {"rad": 180 / np.pi, "radian": 180 / np.pi, "h": 15.0, "hour": 15
 
 def find_position(names: list[str]) -> tuple[str, str] | None:
     """The names of the right ascension and declination columns, if there are both."""
-    by_key = {re.sub(r"[\W_]", "", name.lower()): name for name in reversed(names)}
+    by_key = {re.sub(r"^\w+\.(?=ra$|dec$)|[\W_]", "", name.lower()): name for name in reversed(names)}
     ra, dec = (next((by_key[key] for key in keys if key in by_key), None) for keys in (_RA, _DEC))
     return (ra, dec) if ra and dec else None
 
@@ -76,6 +77,7 @@ def match(objects: np.ndarray, references: np.ndarray, radius_arcsec: float) -> 
     from scipy.spatial import KDTree
 
     known, placed = (np.flatnonzero(np.isfinite(vectors).all(axis=1)) for vectors in (references, objects))
+    placed = placed[np.argsort(objects[placed, 2])]  # neighbours in turn find their branches in the cache
     tree = KDTree(references[known], balanced_tree=False, compact_nodes=False)  # twice as quick to build
     distance, nearest = tree.query(
         objects[placed], distance_upper_bound=chord(radius_arcsec), workers=pa.cpu_count()

@@ -9,16 +9,21 @@ from typing import IO
 
 import pyarrow as pa
 
-from skyjury.io.arrow import CommonSchema
+from skyjury.errors import InputError
+from skyjury.io.arrow import CommonSchema, is_numeric
 
 # Below this, batches wait in memory.
 HELD_BYTES = 16 << 20
 
 
 class Spool:
-    """Tables written one by one, and read back as often as needed with a common schema."""
+    """Tables written one by one, and read back as often as needed with a common schema.
 
-    def __init__(self, file: IO[bytes]) -> None:
+    With `any_type`, columns may hold more than numbers, vectors of numbers, text and times.
+    """
+
+    def __init__(self, file: IO[bytes], *, any_type: bool = False) -> None:
+        self._any_type = any_type
         self.rows = 0
         self._file = file
         self._common = CommonSchema()
@@ -31,6 +36,8 @@ class Spool:
         return self._common.schema
 
     def write(self, table: pa.Table) -> None:
+        if not self._any_type:  # now, and not when all the work is done
+            _check_plain(table.schema)
         if self._held_bytes > HELD_BYTES:
             for held in self._held:
                 with pa.ipc.new_stream(self._file, held.schema) as stream:
@@ -51,3 +58,11 @@ class Spool:
     def pieces(self, rows: int) -> Iterator[pa.Table]:
         """The tables in slices of at most `rows`."""
         return (table.slice(start, rows) for table in self for start in range(0, len(table), rows))
+
+
+def _check_plain(schema: pa.Schema) -> None:
+    for field in schema:
+        if (pa.types.is_nested(field.type) and not is_numeric(field.type)) or "binary" in str(field.type):
+            raise InputError(
+                f"Column '{field.name}' holds {field.type}, which only Parquet can store. Write .parquet."
+            )

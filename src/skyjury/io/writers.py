@@ -44,7 +44,7 @@ def open_writer(
         atomic_path(path, overwrite=overwrite) as temporary,
         tempfile.TemporaryFile(dir=temporary.parent) as scratch,
     ):
-        spool = Spool(scratch)
+        spool = Spool(scratch, any_type=module == "parquet")
         yield spool
         write(temporary, spool, provenance or {})
 

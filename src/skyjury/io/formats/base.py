@@ -100,10 +100,6 @@ def choose_table(path: Path, names: Sequence[str], wanted: str | None) -> tuple[
     raise InputError(f"{path} has no table '{wanted}'. It holds {', '.join(names)}.")
 
 
-def only_parquet(name: str, kind: pa.DataType) -> InputError:
-    return InputError(f"Column '{name}' holds {kind}, which only Parquet can store. Write .parquet.")
-
-
 def astropy_header(text: str | bytes) -> dict[str, Any]:
     """The YAML in which astropy describes a table: atop an ECSV file, or inside a Parquet or HDF5 one."""
     import yaml

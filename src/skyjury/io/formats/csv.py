@@ -11,7 +11,7 @@ import pyarrow.csv as pcsv
 from skyjury.io.arrow import from_numpy, is_text, vector_width
 from skyjury.io.cells import escape_formulas
 from skyjury.io.columns import vectors
-from skyjury.io.formats.base import in_threads, only_parquet
+from skyjury.io.formats.base import in_threads
 from skyjury.io.spool import Spool
 
 PIECE_CELLS = 1 << 18
@@ -42,10 +42,9 @@ def csv_rows(table: pa.Table, separator: str = ",", *, header: bool = False) -> 
     return text.getvalue()
 
 
-def vectors_as_text(name: str, column: pa.ChunkedArray, separator: str) -> pa.Array:
+def vectors_as_text(column: pa.ChunkedArray, separator: str) -> pa.Array:
     """Each vector as one cell, with gaps and infinities spelled as JSON spells them."""
-    if not (width := vector_width(column.type)):
-        raise only_parquet(name, column.type)
+    width = vector_width(column.type)
     values = from_numpy(vectors(column, column.type.value_type.to_pandas_dtype()).ravel()).cast(pa.string())
     values = pc.replace_substring(pc.replace_substring(values, "nan", "NaN"), "inf", "Infinity")
     return pc.binary_join(pa.ListArray.from_arrays(range(0, len(values) + 1, width), values), separator)
@@ -57,8 +56,6 @@ def _for_spreadsheets(table: pa.Table) -> pa.Table:
         if width := vector_width(column.type):
             names += [f"{name}_{i}" for i in range(width)]
             columns += [pc.list_element(column, i) for i in range(width)]
-        elif pa.types.is_nested(column.type):
-            raise only_parquet(name, column.type)
         else:
             names.append(name)
             columns.append(escape_formulas(column) if is_text(column.type) else column)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from skyjury.io.cells import unescape_formulas
 from skyjury.io.formats.base import MemoryReader, Reader, choose_table, open_text, read_whole
 from skyjury.io.formats.ecsv import ecsv_layout
-from skyjury.io.formats.layout import WHITESPACE, Layout, find_layout, split
+from skyjury.io.formats.layout import WHITESPACE, Layout, find_layout
 from skyjury.io.formats.text import HEAD_BYTES, TextReader
 from skyjury.io.frames import to_arrow
 
@@ -71,14 +71,8 @@ def _open_vizier(path: Path, table: str | None) -> Reader:
     index, notes = choose_table(path, names, table)
     lines = sections[index].split("\n")[1:]
     described = [line.split("\t") for line in lines if line.startswith("#Column\t")]
-    rows = [line for line in lines if line and not line.startswith("#")]
-    rule = next((i for i, row in enumerate(rows[:3]) if re.fullmatch(r"-+([\t;|,]-+)*", row.strip())), None)
-    if rule:
-        separator = (rows[rule].strip().replace("-", "") or "\t")[0]
-        units = split(rows[1], separator) if rule == 2 else []
-        layout = Layout(separator, split(rows[0], separator), rule + 1, units)
-    else:
-        layout = find_layout(rows, str(path))
+    rows = [line for line in lines if line.strip() and not line.startswith("#")]
+    layout = find_layout(rows, str(path))
     layout.descriptions = {cells[1]: cells[3] for cells in described if len(cells) > 3}
     layout.notes += notes
     return TextReader(path, layout, "\n".join(rows).encode())

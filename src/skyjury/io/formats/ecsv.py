@@ -50,10 +50,10 @@ def write_ecsv(path: Path, spool: Spool, provenance: dict[str, str]) -> None:
 
 
 def _rows(table: pa.Table) -> pa.Buffer:
-    return csv_rows(pa.table({name: _cells(name, table[name]) for name in table.column_names}))
+    return csv_rows(pa.table({name: _cells(table[name]) for name in table.column_names}))
 
 
-def _cells(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_nested(column.type):
-        return pc.binary_join_element_wise("[", vectors_as_text(name, column, ","), "]", "")
+        return pc.binary_join_element_wise("[", vectors_as_text(column, ","), "]", "")
     return pc.if_else(column, "True", "False") if pa.types.is_boolean(column.type) else column

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from skyjury.errors import InputError
 from skyjury.io.cells import COMMA_NUMBER, GAP, NUMBER
@@ -17,7 +17,7 @@ _PROSE = {"and", "are", "by", "for", "from", "in", "is", "my", "of", "the", "wit
 _spaced_cells = re.compile(r'"[^"]*"|\S+').findall
 _is_number = re.compile(f"{NUMBER}|{COMMA_NUMBER}", re.IGNORECASE).fullmatch
 _is_gap = re.compile(GAP, re.IGNORECASE).fullmatch
-_is_rule = re.compile(r"(?=.*[-=])[-=+|,;\s]*").fullmatch
+_is_rule = re.compile(r"(?=.*[-=])[-=+|,;\s\x22]*").fullmatch
 _is_unit = re.compile(r"[\[(].*|.*/.*|deg|mag|arc(sec|min)|mas|[mun]?Jy|[kM]?pc|[kM]?eV|nm|K").fullmatch
 _could_be_thousands = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}").fullmatch
 
@@ -119,7 +119,19 @@ class _Study:
         return self.numeric == [0] and not row[0] and all(row[1:])
 
     def header(self) -> Layout | None:
-        return self._plain_header() or self._commented_header() or self._numeric_header()
+        return (
+            self._ruled_header() or self._plain_header() or self._commented_header() or self._numeric_header()
+        )
+
+    def _ruled_header(self) -> Layout | None:
+        """Names, units and a row of dashes, as VizieR writes them."""
+        if len(self.rows) < 2 or self.separator == WHITESPACE:
+            return None
+        (_, names), (last, units), *_ = self.rows.items()
+        rule = self.lines[last + 1] if last + 1 < len(self.lines) else ""
+        if not (_is_rule(rule) and self.separator in rule and all(names[: self.used])):
+            return None
+        return None if any(map(_is_number, units)) else Layout(self.separator, names, last + 2, units)
 
     def _plain_header(self) -> Layout | None:
         fitting = {
@@ -142,8 +154,8 @@ class _Study:
         if self._is_units(under) or (self._words(under) > 1 and not any(map(_is_number, under))):
             layout.units = [re.sub(r"^[\[(]|[\])]$|^-+$", "", unit) for unit in under]
             layout.first_row += 1
-        if layout.first_row < len(self.lines) and _is_rule(self.lines[layout.first_row]):
-            layout.first_row += 1
+        between = takewhile(lambda line: _is_rule(line) or not line.strip(), self.lines[layout.first_row :])
+        layout.first_row += len(list(between))
         return layout
 
     def _commented_header(self) -> Layout | None:

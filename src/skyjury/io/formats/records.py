@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from skyjury.io.arrow import is_numeric, vector_width
 from skyjury.io.columns import vectors
-from skyjury.io.formats.base import PIECE_BYTES, only_parquet
+from skyjury.io.formats.base import PIECE_BYTES
 from skyjury.io.spool import Spool
 
 NULL_INTEGER = -(2**63)
@@ -23,7 +23,7 @@ class Records:
 
     def __post_init__(self) -> None:
         schema = self.spool.schema
-        plain = {field.name: _plain_dtype(field) for field in schema}
+        plain = {field.name: _plain_dtype(field.type) for field in schema}
         survey = [name for name, dtype in plain.items() if dtype.kind != "f" and not dtype.shape]
         widths = dict.fromkeys(survey, 1)
         gaps, too_large = set(), set()
@@ -62,14 +62,10 @@ class Records:
         return column.to_numpy()
 
 
-def _plain_dtype(field: pa.Field) -> np.dtype:
-    kind = field.type
-    if is_numeric(kind):
-        width = vector_width(kind)
-        return np.dtype((kind.value_type.to_pandas_dtype(), (width,)) if width else kind.to_pandas_dtype())
-    if pa.types.is_nested(kind):
-        raise only_parquet(field.name, kind)
-    return np.dtype("S")
+def _plain_dtype(kind: pa.DataType) -> np.dtype:
+    if width := vector_width(kind):
+        return np.dtype((kind.value_type.to_pandas_dtype(), (width,)))
+    return np.dtype(kind.to_pandas_dtype() if is_numeric(kind) else "S")
 
 
 def pack(columns: dict[str, np.ndarray], dtype: np.dtype) -> np.ndarray:

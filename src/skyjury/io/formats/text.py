@@ -21,7 +21,7 @@ from skyjury.io.formats.layout import WHITESPACE, Layout
 HEAD_BYTES = 1 << 20  # in which the layout is looked for
 SAMPLE_BYTES = 1 << 17
 MAX_ROW_BYTES = 16 << 20
-_COMMENT = re.compile(rb"\n *#.*")
+_COMMENT = re.compile(rb"(?m)^ *#.*")
 _SPACE, _QUOTE, _LINE_END = b' "\n'
 
 
@@ -147,10 +147,11 @@ class TextReader:
 
 def _single_spaced(chunk: bytes) -> bytes:
     """Whitespace-separated lines with one space between the cells, none around them, and no comments."""
-    chunk = b"\n%s\n" % chunk.replace(b"\t", b" ").replace(b"\r", b"\n")
-    text = np.frombuffer(_COMMENT.sub(b"", chunk) if b"#" in chunk else chunk, np.uint8)
+    chunk = chunk.replace(b"\t", b" ").replace(b"\r", b"\n").lstrip() + b"\n"
+    chunk = _COMMENT.sub(b"", chunk) if b"#" in chunk else chunk
+    text = np.frombuffer(chunk, np.uint8)
     space = text == _SPACE
-    if _QUOTE in text:
+    if b'"' in chunk and re.search(rb'(?:^|\s)"', chunk):  # a quote within a cell is one of arcseconds
         space &= ~np.logical_xor.accumulate(text == _QUOTE)
     # Of a run of spaces only the last stays, and not even that at the end of a line.
     space[:-1] &= space[1:] | (text[1:] == _LINE_END)

@@ -62,15 +62,15 @@ def _declaration(field: pa.Field) -> Element:
 
 
 def _rows(table: pa.Table) -> bytes:
-    cells = [_cells(name, table[name]) for name in table.column_names]
+    cells = map(_cells, table.columns)
     inner = pc.binary_join_element_wise(*cells, "</TD><TD>", null_handling="replace")
     rows = pc.binary_join_element_wise("<TR><TD>", inner, "</TD></TR>\n", "")
     return b"".join(rows.cast(pa.binary()).to_pylist())
 
 
-def _cells(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_nested(column.type):
-        return pc.replace_substring(vectors_as_text(name, column, " "), "Infinity", "Inf")
+        return pc.replace_substring(vectors_as_text(column, " "), "Infinity", "Inf")
     text = column.cast(pa.string())
     if pa.types.is_floating(column.type) and not pc.all(pc.is_finite(column)).as_py():
         return pc.replace_substring(pc.replace_substring(text, "nan", "NaN"), "inf", "Inf")

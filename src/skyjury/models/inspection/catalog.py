@@ -15,7 +15,7 @@ from skyjury.errors import InputError
 from skyjury.features.classes import find_class_column
 from skyjury.features.columns import ColumnFeatures, choose_features
 from skyjury.features.gaps import describe_markers, plain_text
-from skyjury.features.naming import find_id
+from skyjury.features.naming import find_id, why_no_measurement
 from skyjury.features.photometry import Photometry, choose_photometry
 from skyjury.features.redshift_column import find_redshift, unusable_redshifts
 from skyjury.features.units import unit_of
@@ -136,11 +136,11 @@ def _class_column(table: pa.Table, features: ColumnFeatures | None) -> str | Non
     """The column that `fit classify` would take, or else the last, if it has a few distinct values."""
     called, _ = _attempt(lambda: find_class_column(table, ""))
     last = [name for name in features.columns[-1:] if "flag" not in name.lower()] if features else []
-    for name in [called] if called else last:
+    for name in [called] if called and not why_no_measurement(table, called) else last:
         kind = table[name].type
         if is_text(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
             distinct = len(pc.unique(plain_text(table[name]).drop_null()))
-            if 2 <= distinct <= min(len(table) / 2, len(table) if called else 10):
+            if 2 <= distinct <= min(len(table) / 2, len(table) if name == called else 10):
                 return name
     return None
 
