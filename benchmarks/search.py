@@ -48,7 +48,7 @@ def in_parallel(function, pairs):
 
 def ranked(task, examples, reject=None, **options):
     path = data_folder() / "search" / task["file"]
-    return Search(**options).rank_table(path, examples, reject=reject)["row"].to_numpy()
+    return Search(**options).rank(path, examples, reject=reject, arrow=True)["row"].to_numpy()
 
 
 def scores(task, draw, rows):
@@ -91,20 +91,20 @@ def pulearn(pairs, bags):
 
 def own_features(task, draw):
     """X and y as a search gives them to its members, and the rows of the archive that they stand for."""
-    archive = Search()._open(data_folder() / "search" / task["file"], [], [], None, lambda count: None)
+    archive = Search().open(data_folder() / "search" / task["file"])
     rows = np.flatnonzero(archive.usable)
-    X = archive.scaling(archive.values[rows], archive.values[draw["examples"]])(archive.values[rows]).astype(
-        np.float32
-    )
+    scale = archive.scaling(archive.values[rows], archive.values[draw["examples"]])
+    X = scale(archive.values[rows]).astype(np.float32)
     return X, np.isin(rows, draw["examples"]).astype(int), rows
 
 
 def _methods(task, draw):
-    """The default search, then each of the papers' methods on the same features."""
+    """The two juries, then each of the papers' methods on the same features."""
     X, y, rows = own_features(task, draw)
     fitted = (MEMBERS[name]().fit(X, y) for name in PAPERS)
     opinions = (one.scores_ if hasattr(one, "scores_") else one.decision_function(X) for one in fitted)
-    lists = [ranked(task, draw["examples"]), *(rows[np.argsort(-own, kind="stable")] for own in opinions)]
+    lists = [ranked(task, draw["examples"], preset=preset) for preset in ("default", "best")]
+    lists += [rows[np.argsort(-own, kind="stable")] for own in opinions]
     return [scores(task, draw, listed) for listed in lists]
 
 
@@ -113,23 +113,18 @@ def accuracy():
     ours = np.array(in_parallel(_methods, pairs))
     theirs, _, peer = pulearn(pairs, 30)
     theirs = [scores(*pair, np.argsort(-own, kind="stable")) for pair, own in zip(pairs, theirs, strict=True)]
-    found = np.insert(ours, 1, theirs, axis=1).reshape(-1, DRAWS, 2 + len(PAPERS), 4).mean(axis=1)
-    names = ["default", "pulearn", *PAPERS]
+    found = np.insert(ours, 2, theirs, axis=1).reshape(-1, DRAWS, 3 + len(PAPERS), 4).mean(axis=1)
+    names = ["default", "best", "pulearn", *PAPERS]
     lines = [
         [name, f"{ap:.3f}", f"{ten:.2f}", f"{hundred:.2f}", f"{pure:.1f}"]
         for name, (ap, ten, hundred, pure) in zip(names, found.mean(axis=0), strict=True)
     ]
     header = ["Method", "Average precision", "Precision in top 10", "In top 100", "Above first negative"]
     publish("search-methods", header, lines, peers=peer)
+    precisions = np.c_[found[:, [0, 2, 3], 0], found[:, 3:, 0].max(axis=1)]
     lines = [
-        [
-            f"{task['target']} ({Path(task['file']).stem})",
-            len(task["positives"]),
-            *(f"{ap:.3f}" for ap in own),
-        ]
-        for (task, _), own in zip(
-            pairs[::DRAWS], np.c_[found[:, :3, 0], found[:, 2:, 0].max(axis=1)], strict=True
-        )
+        [f"{task['target']} ({Path(task['file']).stem})", len(task["positives"]), *map("{:.3f}".format, own)]
+        for (task, _), own in zip(pairs[::DRAWS], precisions, strict=True)
     ]
     header = ["Task", "Positives", "default", "pulearn", "paper", "Best of the six"]
     publish("search-tasks", header, lines, peers=peer)
@@ -213,15 +208,8 @@ def bags():
         X = plain_features(task["file"])
         y = np.isin(np.arange(len(X)), draw["examples"]).astype(int)
         ours = timed(lambda X=X, y=y: BaggingTopPush(bags=200, bag_size=30).fit(X, y).decision_function(X))[1]
-        lines.append(
-            [
-                task["target"],
-                f"{len(X):,} x {X.shape[1]}",
-                f"{ours:.3f}",
-                f"{theirs:.2f}",
-                f"{theirs / ours:.0f}",
-            ]
-        )
+        shape = f"{len(X):,} x {X.shape[1]}"
+        lines.append([task["target"], shape, f"{ours:.3f}", f"{theirs:.2f}", f"{theirs / ours:.0f}"])
     publish("search-bags", ["Task", "Rows", "BaggingTopPush, s", "pulearn, s", "Ratio"], lines, peers=peer)
 
 
@@ -245,12 +233,12 @@ def files():
 
 
 _CHILD = """
-import os, sys, time
+import json, os, sys, time
 os.environ.update({"OMP_NUM_THREADS": sys.argv[3]} if sys.argv[3] else {})
 from skyjury import Search
 start = time.perf_counter()
-rows = Search(preset=sys.argv[2]).rank_table(sys.argv[1], eval(sys.argv[4]))["row"][:100].to_pylist()
-open(sys.argv[5], "w").write(repr([time.perf_counter() - start, rows]))
+rows = Search(preset=sys.argv[2]).rank(sys.argv[1], json.loads(sys.argv[4]), arrow=True)["row"]
+open(sys.argv[5], "w").write(repr([time.perf_counter() - start, rows[:100].to_pylist()]))
 """
 
 
@@ -286,17 +274,8 @@ def million():
             seconds, rows, memory = _in_child(path, preset, examples)
             options = "--examples", FOLDER / "examples.csv", "--preset", preset, "-o", FOLDER / "list.parquet"
             whole, _ = skyjury("search", path, *options, "--overwrite")
-            pure = carbon[rows[:50]].mean()
-            lines.append(
-                [
-                    f"{count:,}",
-                    f"`{preset}`",
-                    f"{seconds:.2f}",
-                    f"{whole:.1f}",
-                    f"{memory:.2f}",
-                    f"{pure:.2f}",
-                ]
-            )
+            figures = f"{seconds:.2f}", f"{whole:.1f}", f"{memory:.2f}", f"{carbon[rows[:50]].mean():.2f}"
+            lines.append([f"{count:,}", f"`{preset}`", *figures])
     header = ["Spectra", "Search", "Seconds", "Whole command, s", "Peak GB", "Precision in top 50"]
     publish("search-million", header, lines)
     path.unlink()

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.optimize import brentq, minimize
-from scipy.spatial.distance import cdist
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import average_precision_score
 from sklearn.svm import OneClassSVM
@@ -14,8 +13,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from skyjury.ranking.base import draw_bags
 from skyjury.ranking.diffusion import ManifoldRanking
-from skyjury.ranking.geometry import nearest
-from skyjury.ranking.jury import Jury
+from skyjury.ranking.geometry import neighbour_graph
+from skyjury.ranking.jury import JuryRanker
 from skyjury.ranking.kernel import KernelRanker
 from skyjury.ranking.members import MEMBERS
 from skyjury.ranking.metrics import average_precision, positives_at_top, precision_at
@@ -77,19 +76,10 @@ def test_bags_hold_no_example_and_every_rejected_row():
     assert (np.sort(bags[:, 5:]) == [3, 4]).all()
 
 
-@given(st.integers(1, 300), st.integers(1, 12))
-def test_nearest_equals_a_full_sort(rows, count):
-    A, B = np.split(np.random.default_rng(rows).normal(size=(rows + 150, 3)), [150])
-    direct = cdist(A, B, "sqeuclidean")
-    distance, index = nearest(A, B, count)
-    assert (np.sort(index) == np.sort(np.argsort(direct)[:, :count])).all()
-    np.testing.assert_allclose(distance, np.take_along_axis(direct, index, 1), atol=1e-12)
-
-
 def test_manifold_ranking_equals_the_closed_form():
     X, y, _ = clump(150)
     model = ManifoldRanking(alpha=0.8, steps=100).fit(X, y)
-    direct = np.linalg.solve(np.eye(150) - 0.8 * model.graph_.toarray(), y)
+    direct = np.linalg.solve(np.eye(150) - 0.8 * neighbour_graph(X, 10).toarray(), y)
     np.testing.assert_allclose(model.decision_function(X), direct, atol=1e-4)
 
 
@@ -112,7 +102,9 @@ def test_each_member_finds_a_clump_on_any_scale(name):
 @pytest.mark.parametrize("name", [*MEMBERS, "jury"])
 def test_scikit_learns_checks(name):
     ranker = (
-        Jury([("a", KernelRanker()), ("b", ManifoldRanking())], cv=2) if name == "jury" else MEMBERS[name]()
+        JuryRanker([("a", KernelRanker()), ("b", ManifoldRanking())], cv=2)
+        if name == "jury"
+        else MEMBERS[name]()
     )
     quick = {"bags": 2, "max_iter": 20}
     check_estimator(ranker.set_params(**{k: v for k, v in quick.items() if k in ranker.get_params()}))
@@ -120,7 +112,7 @@ def test_scikit_learns_checks(name):
 
 def test_a_shortlist_changes_neither_the_top_nor_the_estimate_much():
     X, y, truth = clump(3000, shift=3.5)
-    whole, short = (Jury(shortlist=size).fit(X, y) for size in (3000, 400))
+    whole, short = (JuryRanker(shortlist=size).fit(X, y) for size in (3000, 400))
     precision = [average_precision_score(truth[5:], jury.scores_[5:]) for jury in (whole, short)]
     assert precision[0] > 0.4 and precision[1] > precision[0] - 0.08
     np.testing.assert_allclose(np.log(short.left_out_ranks_ + 10), np.log(whole.left_out_ranks_ + 10), atol=1)
@@ -130,7 +122,7 @@ def test_left_out_ranks_are_at_chance_when_the_examples_share_nothing():
     """Each example is there twice, so only hiding both together keeps the estimate honest."""
     X = np.random.default_rng(0).normal(size=(500, 6))
     X[10:20], y = X[:10], (np.arange(500) < 20).astype(int)
-    assert np.median(Jury().fit(X, y, groups=np.tile(np.arange(10), 2)).left_out_ranks_) > 120
+    assert np.median(JuryRanker().fit(X, y, groups=np.tile(np.arange(10), 2)).left_out_ranks_) > 120
 
 
 def test_a_member_that_recovers_nothing_gets_less_weight():
@@ -140,7 +132,7 @@ def test_a_member_that_recovers_nothing_gets_less_weight():
 
     X, y, truth = clump()
     forest = RandomForestClassifier(10)
-    jury = Jury([("kernel", KernelRanker()), ("contrary", Contrary()), ("forest", forest)]).fit(X, y)
+    jury = JuryRanker([("kernel", KernelRanker()), ("contrary", Contrary()), ("forest", forest)]).fit(X, y)
     assert jury.weights_[1] < jury.weights_[0] / 2
     assert average_precision_score(truth[5:], jury.scores_[5:]) > 0.9
 
@@ -151,7 +143,7 @@ def test_rejected_rows_push_their_like_down():
     X[:5, 2] = 0.8
 
     def impostors(y):
-        return np.isin(45 + np.argsort(-Jury().fit(X, y).scores_[45:])[:1000], np.arange(55, 80))
+        return np.isin(45 + np.argsort(-JuryRanker().fit(X, y).scores_[45:])[:1000], np.arange(55, 80))
 
     before = impostors(y)
     y[40:55] = -1

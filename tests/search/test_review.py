@@ -40,7 +40,11 @@ def test_answers_become_the_next_round(browser, survey, tmp_path, kind):
         pictures.add(page.evaluate("canvas.toDataURL()"))
     assert len(pictures) == 4
     assert page.inner_text("#tally") == "2 yes, 1 no"
-    assert page.evaluate("JSON.parse(localStorage.getItem(data.key))") == {"0": "yes", "1": "no", "3": "yes"}
+    page.reload()
+    assert page.inner_text("#tally") == "2 yes, 1 no"
+    page.evaluate("localStorage.clear()")  # as Chromium shows it to a few reloads in a hundred
+    page.reload()
+    assert page.inner_text("#tally") == "2 yes, 1 no"
     for key in "er":
         with page.expect_download() as download:
             page.keyboard.press(key)

@@ -62,20 +62,28 @@ def test_rare_spectra_come_first_and_junk_does_not(survey, archive, kind):
 
 def test_the_command_with_a_cut_and_the_papers_method(survey, archive, tmp_path, capsys):
     Table({"ID": survey["id"][first(survey, "carbon")]}).write(tmp_path / "known.csv")
-    command = [
-        "search",
-        str(archive),
-        "--examples",
-        str(tmp_path / "known.csv"),
-        "-o",
-        str(tmp_path / "a.fits"),
-    ]
+    command = f"search {archive} --examples {tmp_path}/known.csv -o {tmp_path}/a.fits".split()
     assert main([*command, "--preset", "paper", "--where", "snr > 8 and dec > 10", "--top", "4"]) == 0
     found = Table.read(tmp_path / "a.fits")
     assert list(survey["kind"][found["row"]]) == ["carbon"] * 4 and list(found["rank"]) == [1, 2, 3, 4]
     assert (found["snr"] > 8).all() and (found["dec"] > 10).all()
     assert "bagging-toppush" in capsys.readouterr().out
     assert main(command) == 2 and "--overwrite" in capsys.readouterr().err
+
+
+def test_the_best_preset_on_a_running_cluster(survey, archive, tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.chdir(tmp_path)
+    examples = first(survey, "DZ")
+    Table({"row": examples}).write("known.csv")
+    command = f"search {archive} --examples known.csv --preset best --cache fresh -o list.csv --scheduler"
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **loopback) as cluster:
+        assert main([*command.split(), cluster.scheduler_address]) == 0
+        assert cluster.scheduler.n_tasks > 0
+    rows = Table.read("list.csv")["row"]
+    assert list(rows[:50]) == list(Search(preset="best").rank(archive, examples, top=50)["row"])
+    assert (survey["kind"][rows[:10]] == "DZ").mean() >= 0.8
 
 
 def test_examples_from_another_instrument_with_a_shorter_range(survey, archive, tmp_path):
@@ -217,7 +225,8 @@ def test_one_example_one_feature_and_hardly_any_rows(rows):
         (pa.table({"id": ["mock-3-00001", "nobody"]}), {}, "'nobody', which is not in the archive"),
         ([500], {}, "Row number 500 .* not in the archive"),
         (pa.table({"a": [1], "b": [2]}), {}, "needs a column 'id'"),
-        ([1, 2], {"reject": [2]}, "in both"),
+        ([1, 2], {"reject": 2}, "in both"),
+        ([False, True, True], {}, "not a mask"),
         ([1], {"where": "snr > 1e9"}, "Loosen --where"),
         ([1], {"keep": ["colour"]}, "no column 'colour'"),
     ],

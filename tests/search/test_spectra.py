@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skyjury import InputError
-from skyjury.features.spectra import fit_spectrum_features
-from skyjury.features.spectra.grid import choose_grid, level, rebin
+from skyjury.features.spectra.compact import fit_spectrum_features
+from skyjury.features.spectra.grid import choose_grid, rebin
 from skyjury.features.spectra.indices import BUILT_IN, measure_indices
 from skyjury.io.spectra import Spectra, count_spectra, is_spectrum, read_spectra
 from skyjury.io.spectra.hdus import read_hdus
@@ -172,7 +172,7 @@ def test_built_in_indices_mark_simulated_carbon_stars_and_dz_white_dwarfs(kind, 
     mock = spectra(300, pixels=800, shares={kind: 0.2})
     read = Spectra(mock["wavelength"], mock["flux"], mock["error"])
     grid = choose_grid([read], False, None)
-    index = measure_indices(grid.edges, *level(grid.resample(read)), [BUILT_IN[name]])[0][:, 0]
+    index = measure_indices(grid.edges, *grid.resample(read).levelled(), [BUILT_IN[name]])[0][:, 0]
     others = np.isin(mock["kind"], ["DA", "DB"]) if kind == "DZ" else mock["kind"] == "star"
     assert np.median(index[mock["kind"] == kind]) > np.quantile(index[others], 0.9)
 

@@ -1,7 +1,7 @@
 """skyjury search"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -96,16 +96,8 @@ def search(
         cache=cache,
     )
     with open_cluster(workers, scheduler) as executor, progress_bar("Searching") as advance:
-        table = job.rank_table(
-            archive,
-            examples,
-            reject=reject,
-            where=where,
-            keep=keep,
-            top=top,
-            executor=executor,
-            progress=advance,
-        )
+        options: dict[str, Any] = {"reject": reject, "where": where, "keep": keep, "top": top}
+        table = job.rank(archive, examples, executor=executor, progress=advance, arrow=True, **options)
     for reason in job.skipped_.values():
         note(f"Skipped: {reason}")
     provenance = {"version": f"skyjury {__version__}", "command": command_line()}

@@ -1,9 +1,8 @@
 """Rankers that learn from a few examples and an unlabelled pool. Arrays only; one method a file."""
 
 from skyjury.ranking.diffusion import LabelPropagation, ManifoldRanking
-from skyjury.ranking.jury import Jury
+from skyjury.ranking.jury import JuryRanker
 from skyjury.ranking.kernel import KernelRanker, KernelTopPush, SmoothedKernelRanker
-from skyjury.ranking.matched import MatchedFilter
 from skyjury.ranking.svm import BaggingSvm, BiasedSvm, OneClassSvm
 from skyjury.ranking.toppush import BaggingTopPush, TopPush
 from skyjury.ranking.trees import BaggedTrees
@@ -13,12 +12,11 @@ __all__ = [
     "BaggingSvm",
     "BaggingTopPush",
     "BiasedSvm",
-    "Jury",
+    "JuryRanker",
     "KernelRanker",
     "KernelTopPush",
     "LabelPropagation",
     "ManifoldRanking",
-    "MatchedFilter",
     "OneClassSvm",
     "SmoothedKernelRanker",
     "TopPush",

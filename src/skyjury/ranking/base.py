@@ -4,8 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skyjury.learning.blocks import chunks
+from skyjury.learning.folds import draw_seed
 
 EXAMPLE, POOL, REJECTED = 1, 0, -1
 BLOCK = 2048
@@ -20,19 +22,21 @@ class Ranker(BaseEstimator):
     """
 
     def fit(self, X: Any, y: Any) -> Self:
+        self._fit(*self._validate(X, y))
+        return self
+
+    def _validate(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
         X, y = validate_data(self, X, y, dtype=[np.float64, np.float32], y_numeric=True)
         y = np.sign(y.astype(float)).astype(np.int8)
         if not (y == EXAMPLE).any():
             raise ValueError("y marks no example (a value above 0): it has only one class.")
-        self._fit(X, y)
-        return self
+        return X, y
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Shape (rows,)."""
         check_is_fitted(self)
         X = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
-        blocks = [self._score(X[start : start + BLOCK]) for start in range(0, len(X), BLOCK)]
-        return np.concatenate(blocks, dtype=np.float64)
+        return np.concatenate([self._score(X[rows]) for rows in chunks(len(X), BLOCK)], dtype=np.float64)
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
         raise NotImplementedError
@@ -51,7 +55,7 @@ def draw_bags(y: np.ndarray, bags: int, size: int, random_state: Any) -> np.ndar
 
     No row is drawn a second time before every row has been drawn once.
     """
-    rng = check_random_state(random_state)
+    rng = np.random.default_rng(draw_seed(random_state))
     pool, rejected = np.flatnonzero(y == POOL), np.flatnonzero(y == REJECTED)
     if not len(pool):  # labels of 1 and -1; or examples alone, which can only be told from each other
         pool, rejected = rejected if len(rejected) else np.arange(len(y)), rejected[:0]

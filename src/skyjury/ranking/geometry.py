@@ -1,21 +1,16 @@
-"""Distances, whitening, the relevance of features, and the graph of nearest neighbours."""
+"""Whitening, the relevance of features, and the graph of nearest neighbours."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from sklearn.neighbors import NearestNeighbors
 
 from skyjury.learning.scaling import thin
 from skyjury.ranking.base import EXAMPLE
 
 PRIOR_ROWS = 3
 """The examples' variance is shrunk towards the pool's, as if by this many rows."""
-_BUNDLE = 16
-
-
-def directions(X: np.ndarray) -> np.ndarray:
-    """Rows scaled to unit length."""
-    return X / np.sqrt(np.einsum("ij,ij->i", X, X) + 1e-12)[:, None]
 
 
 @dataclass
@@ -29,7 +24,7 @@ class Whitening:
         return (X - self.centre.astype(X.dtype)) @ self.matrix.astype(X.dtype)
 
 
-def whitening(X: np.ndarray, power: float, *, scatter: np.ndarray | None = None) -> Whitening:
+def whitening(X: np.ndarray, power: float = 0.0, *, scatter: np.ndarray | None = None) -> Whitening:
     """Divide each principal axis by its standard deviation to this power: 0 keeps distances, 1 whitens.
 
     The result is turned back, so that each column stays as like its original as can be. With `scatter`,
@@ -51,7 +46,7 @@ def neighbour_whitening(X: np.ndarray) -> Whitening:
     These are the axes of locality preserving projections (He and Niyogi 2003), all of them kept.
     """
     X = thin(X, 4000)
-    graph = neighbour_graph(whitening(X, 0)(X), 10)
+    graph = neighbour_graph(whitening(X)(X), 10)
     return whitening(X, 1, scatter=X - neighbour_mean(graph, X))
 
 
@@ -67,28 +62,8 @@ def relevance(X: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def nearest(A: np.ndarray, B: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of A, the squared distances to its nearest rows of B and their numbers, in no order."""
-    count, bundles = min(count, len(B)), -(-len(B) // _BUNDLE)
-    # One product gives |b|^2 - 2 a.b, which orders the b as the distance does. Padding lies far away.
-    others = np.zeros((B.shape[1] + 1, bundles * _BUNDLE), B.dtype)
-    others[-1], others[:, : len(B)] = 1e30, np.vstack([-2 * B.T, np.einsum("ij,ij->i", B, B)])
-    A, index = np.hstack([A, np.ones_like(A[:, :1])]), np.empty((len(A), count), np.intp)
-    distance = np.empty(index.shape, A.dtype)
-    for start in range(0, len(A), 128):
-        rows = slice(start, start + 128)
-        block = A[rows] @ others
-        # Selecting is slow and a minimum is quick, and the nearest rows lie in the nearest bundles of rows.
-        best = _least(block.reshape(-1, _BUNDLE, bundles).min(axis=1), min(count, bundles))
-        candidates = (best[..., None] + bundles * np.arange(_BUNDLE)).reshape(len(block), -1)
-        index[rows] = np.take_along_axis(
-            candidates, _least(np.take_along_axis(block, candidates, 1), count), 1
-        )
-        distance[rows] = np.take_along_axis(block, index[rows], 1)
-    return (distance + np.einsum("ij,ij->i", A[:, :-1], A[:, :-1])[:, None]).clip(0), index
-
-
-def _least(values: np.ndarray, count: int) -> np.ndarray:
-    return np.argpartition(values, count - 1, axis=1)[:, :count]
+    """For each row of A, the distances to its nearest rows of B and their numbers, nearest first."""
+    return NearestNeighbors(algorithm="brute").fit(B).kneighbors(A, min(count, len(B)))
 
 
 def neighbour_graph(X: np.ndarray, neighbours: int) -> sparse.csr_array:
@@ -98,8 +73,8 @@ def neighbour_graph(X: np.ndarray, neighbours: int) -> sparse.csr_array:
     Perona 2004), so that sparse regions, where rare objects lie, are as well connected as dense ones.
     """
     distance, index = nearest(X, X, neighbours + 1)
-    reach = np.sqrt(distance.max(axis=1)) + 1e-6
-    weight = np.exp(-distance / reach[:, None] / reach[index]) + 1e-3
+    reach = distance[:, -1] + 1e-6
+    weight = (np.exp(-(distance**2) / reach[:, None] / reach[index]) + 1e-3).astype(X.dtype)
     weight[index == np.arange(len(X))[:, None]] = 1e-6
     starts = np.arange(len(X) + 1) * index.shape[1]
     W = sparse.csr_array((weight.ravel(), index.ravel(), starts), shape=(len(X), len(X)))
@@ -108,9 +83,9 @@ def neighbour_graph(X: np.ndarray, neighbours: int) -> sparse.csr_array:
     return (scale @ W @ scale).tocsr()
 
 
-def neighbour_mean(graph: sparse.csr_array, values: np.ndarray) -> np.ndarray:
-    """For each row, the weighted mean of its neighbours' values."""
-    return ((graph @ values).T / graph.sum(axis=1)).T
+def neighbour_mean(graph: sparse.csr_array, X: np.ndarray) -> np.ndarray:
+    """For each row of X, the weighted mean of its neighbours."""
+    return graph @ X / graph.sum(axis=1)[:, None]
 
 
 def interpolate(known: np.ndarray, values: np.ndarray, X: np.ndarray) -> np.ndarray:

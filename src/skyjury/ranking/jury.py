@@ -8,32 +8,34 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone
 
+from skyjury.learning.blocks import chunks
 from skyjury.learning.folds import assign_folds, draw_seed, fit_rows
 from skyjury.learning.parallel import run_all
 from skyjury.ranking.base import EXAMPLE, POOL, REJECTED, Ranker
 from skyjury.ranking.diffusion import GraphRanker
-from skyjury.ranking.geometry import interpolate, neighbour_graph, neighbour_mean, whitening
-from skyjury.ranking.matched import MatchedFilter
+from skyjury.ranking.geometry import interpolate, whitening
+from skyjury.ranking.kernel import KernelRanker
 from skyjury.ranking.members import DEFAULT, MEMBERS
 
 OFFSET = 3
 """Added to ranks before their logarithm is taken, so that no member's first place decides alone."""
 WITNESSES = 1000
 """Random rows that stand for the pool outside the shortlist."""
-CHUNK = 65_536
+SHARPNESS = 0.15
+"""How strongly the weights follow the left-out ranks."""
 
 
-class Jury(Ranker):
-    """Fuses its members' ranks: the score is the weighted mean of -log(rank + 3), smoothed over neighbours.
+class JuryRanker(Ranker):
+    """Fuses its members' ranks: the score is the weighted mean of their merits, -log(rank + 3).
 
-    A pool larger than `shortlist` is first screened by the members that need no graph. The whole jury then
-    orders the shortlist, and the rest follows in the order of the screen, so time grows linearly.
+    A pool larger than `shortlist` is first screened by the member with the largest prior, or by
+    `KernelRanker` if that member needs a graph. The whole jury then orders the shortlist, and the rest
+    follows in the order of the screen, so time grows linearly.
 
     Parameters
     ----------
     estimators: (name, ranker) pairs. A scikit-learn classifier will do too; it sees the pool as class 0.
-    smoothing: the share of a row's score that comes from its neighbours.
-    sharpness: how strongly the weights follow the left-out ranks; 0 makes them equal.
+    priors: their weights before any example has been left out; equal by default.
 
     Attributes
     ----------
@@ -48,98 +50,87 @@ class Jury(Ranker):
         self,
         estimators: Sequence[tuple[str, Any]] | None = None,
         *,
+        priors: Sequence[float] | None = None,
         cv: int = 5,
         shortlist: int = 4000,
-        smoothing: float = 0.5,
-        sharpness: float = 0.15,
         random_state: Any = 0,
     ) -> None:
         self.estimators = estimators
+        self.priors = priors
         self.cv = cv
         self.shortlist = shortlist
-        self.smoothing = smoothing
-        self.sharpness = sharpness
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: np.ndarray | None = None) -> Self:
         """`groups` has one label for each example, in order; those of one object are hidden together."""
-        self._groups = groups
-        return super().fit(X, y)
-
-    def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
+        X, y = self._validate(X, y)
+        y = y if (y == POOL).any() else y.clip(POOL)
         seed = draw_seed(self.random_state)
         named = self.estimators or [(name, MEMBERS[name]()) for name in DEFAULT]
+        priors = np.ones(len(named)) if self.estimators else list(DEFAULT.values())
+        self.priors_ = np.asarray(priors if self.priors is None else self.priors)
+        self.names_ = [name for name, _ in named]
         members = [_seeded(member, seed + number) for number, (_, member) in enumerate(named)]
-        y = y if (y == POOL).any() else y.clip(POOL)
-        examples, rejected, pool = (np.flatnonzero(y == label) for label in (EXAMPLE, REJECTED, POOL))
-        fold = assign_folds(len(examples), self.cv, seed=seed, groups=self._groups)
-        hidden = [np.flatnonzero(fold == k) for k in np.unique(fold)] if fold.any() else []
 
         # Every set of rows from here on starts with the examples, so that `hidden` holds for them all.
+        examples, rejected, pool = (np.flatnonzero(y == label) for label in (EXAMPLE, REJECTED, POOL))
+        fold = assign_folds(len(examples), self.cv, seed=seed, groups=groups)
+        hidden = [np.flatnonzero(fold == k) for k in np.unique(fold)] if fold.any() else []
         labelled = np.r_[examples, rejected]
         sample = np.random.default_rng(seed).choice(pool, min(len(pool), self.shortlist), replace=False)
-        taught = np.r_[labelled, sample]
-        fits = [_fit_blind(member, X[taught], y[taught], hidden) for member in members]
+        taught = X[np.r_[labelled, sample]], y[np.r_[labelled, sample]]
 
         best, scores = sample, np.zeros(len(X))
         if len(pool) > self.shortlist:
-            screens = [own[0] for own in fits if not isinstance(own[0], GraphRanker)]
-            screens = screens or [MatchedFilter().fit(X[taught], y[taught])]
-            scores = np.mean([_merit(_score_all(screen, X)) for screen in screens], axis=0)
+            screen = members[self.priors_.argmax()]
+            screen = KernelRanker(random_state=seed) if isinstance(screen, GraphRanker) else screen
+            scores = _merit(_decide(_teach(screen, *taught, []), X))
             best = pool[np.argpartition(-scores[pool], self.shortlist)[: self.shortlist]]
         witnesses = np.setdiff1d(sample[:WITNESSES], best)
         listed, panel = np.r_[labelled, best], np.r_[labelled, best, witnesses]
         each = (len(pool) - len(best)) / max(len(witnesses), 1)
         stands_for = np.repeat([0, 1, each], [len(labelled), len(best), len(witnesses)])
 
-        fused = self._deliberate(fits, X[panel], y[panel], hidden, stands_for)[: len(listed)]
+        self.whitening_ = whitening(X[panel])
+        self.points_ = self.whitening_(X[panel])
+        tasks = [partial(self._hear, member, taught, X[panel], y[panel], hidden) for member in members]
+        self.estimators_, merits = zip(*run_all(tasks), strict=True)
+        fused = self._deliberate(np.array(merits), hidden, stands_for)[: len(listed)]
         self.scores_ = scores + (fused[len(labelled) :].min(initial=0) - scores[best].min(initial=0) - 1e-6)
         self.scores_[listed] = fused
         self.panel_scores_ = self.scores_[panel]
-        self.names_ = [name for name, _ in named]
-        self.estimators_ = [own[0] for own in fits]
+        return self
 
-    def _deliberate(
-        self,
-        fits: list[list[Any]],
-        X: np.ndarray,
-        y: np.ndarray,
-        hidden: list[np.ndarray],
-        stands_for: np.ndarray,
-    ) -> np.ndarray:
-        """The fused scores of the panel's rows. Sets the weights and the left-out ranks.
+    def _hear(
+        self, member: Any, taught: tuple, X: np.ndarray, y: np.ndarray, hidden: list[np.ndarray]
+    ) -> tuple[Any, list[np.ndarray]]:
+        """A member, and its merits for the panel X in each trial: with every example, then without each fold.
 
-        Trial 0 sees every example, and trial k all but `hidden[k - 1]`.
+        One that needs a graph learns from the panel itself. The others learn from the random sample `taught`.
         """
-        labels = [y, *(np.where(np.isin(np.arange(len(y)), rows), POOL, y) for rows in hidden)]
-        tasks = [
-            partial(_opinion, fit, X, trial) for own in fits for fit, trial in zip(own, labels, strict=True)
-        ]
-        merits = np.reshape(run_all(tasks), (len(fits), len(labels), len(X)))
-        self.whitening_ = whitening(X, 0)
-        self.points_ = self.whitening_(X)
-        graph = neighbour_graph(self.points_, 10) if self.smoothing else None
+        trials: list[Any] = [[], *hidden]
+        if isinstance(member, GraphRanker):
+            score, rows = member.scorer(self.points_), np.arange(len(y))
+            return member, [_merit(score(np.where(np.isin(rows, out), POOL, y))) for out in trials]
+        fits = [_teach(member, *taught, out) for out in trials]
+        return fits[0], [_merit(_decide(fit, X)) for fit in fits]
 
-        def fuse(trial: int, weights: np.ndarray) -> np.ndarray:
-            scores = own = weights @ merits[:, trial]
-            own[y == REJECTED] = np.median(own)
-            for _ in range(5 if self.smoothing else 0):
-                scores = own + self.smoothing * (neighbour_mean(graph, scores) - own)
-            return scores
-
+    def _deliberate(self, merits: np.ndarray, hidden: list[np.ndarray], stands_for: np.ndarray) -> np.ndarray:
+        """The fused scores, from merits (members, trials, rows). Sets the weights and the left-out ranks."""
         count = sum(map(len, hidden))
-        self.member_ranks_, self.left_out_ranks_ = np.zeros((len(fits), count)), np.zeros(count)
+        self.member_ranks_, self.left_out_ranks_ = np.zeros((len(merits), count)), np.zeros(count)
         for trial, rows in enumerate(hidden, 1):
             self.member_ranks_[:, rows] = [_places(merit, rows, stands_for) for merit in merits[:, trial]]
         for trial, rows in enumerate(hidden, 1):
             weights = self._weigh(np.delete(self.member_ranks_, rows, axis=1))
-            self.left_out_ranks_[rows] = _places(fuse(trial, weights), rows, stands_for)
+            self.left_out_ranks_[rows] = _places(weights @ merits[:, trial], rows, stands_for)
         self.weights_ = self._weigh(self.member_ranks_)
-        return fuse(0, self.weights_)
+        return self.weights_ @ merits[:, 0]
 
     def _weigh(self, ranks: np.ndarray) -> np.ndarray:
-        """Weights from left-out ranks (members, examples). More examples make them less equal."""
-        return softmax(-self.sharpness * np.log(ranks + OFFSET).sum(axis=1) / np.sqrt(max(ranks.shape[1], 1)))
+        """Weights from left-out ranks (members, examples). The more examples, the less the priors count."""
+        evidence = -np.log(ranks + OFFSET).sum(axis=1) / np.sqrt(max(ranks.shape[1], 1))
+        return softmax(np.log(self.priors_) + SHARPNESS * evidence)
 
     def _score(self, X: np.ndarray) -> np.ndarray:
         return interpolate(self.points_, self.panel_scores_, self.whitening_(X))
@@ -149,33 +140,19 @@ def _seeded(member: Any, seed: int) -> Any:
     return clone(member).set_params(**{k: seed for k in member.get_params() if k.endswith("random_state")})
 
 
-def _fit_blind(member: Any, X: np.ndarray, y: np.ndarray, hidden: list[np.ndarray]) -> list[Any]:
-    """The member fitted for each trial. One that needs a graph waits, unfitted, for the panel."""
-    if isinstance(member, GraphRanker):
-        return [clone(member) for _ in range(1 + len(hidden))]
+def _teach(member: Any, X: np.ndarray, y: np.ndarray, hidden: Any) -> Any:
+    """A clone, fitted without the `hidden` rows."""
     labels = y if isinstance(member, Ranker) else (y == EXAMPLE).astype(int)
-    seen = [np.delete(np.arange(len(y)), rows) for rows in [np.empty(0, int), *hidden]]
-    return run_all([partial(fit_rows, clone(member), X, labels, rows) for rows in seen])
-
-
-def _opinion(member: Any, X: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return _merit(member.fit(X, y).scores_ if isinstance(member, GraphRanker) else _decide(member, X))
+    return fit_rows(clone(member), X, labels, np.delete(np.arange(len(y)), hidden))
 
 
 def _decide(member: Any, X: np.ndarray) -> np.ndarray:
-    return (
-        member.decision_function(X) if hasattr(member, "decision_function") else member.predict_proba(X)[:, 1]
-    )
-
-
-def _score_all(member: Any, X: np.ndarray) -> np.ndarray:
-    return np.concatenate(
-        run_all([partial(_decide, member, X[i : i + CHUNK]) for i in range(0, len(X), CHUNK)])
-    )
+    decide = getattr(member, "decision_function", lambda X: member.predict_proba(X)[:, 1])
+    return np.concatenate(run_all([partial(decide, X[rows]) for rows in chunks(len(X), 65_536)]))
 
 
 def _merit(scores: np.ndarray) -> np.ndarray:
-    """-log(rank + 3). Rows that tie share their mean rank."""
+    """-log(rank + 3). Ties share their mean rank, as in scipy.stats.rankdata, which is slower."""
     _, level, count = np.unique(-scores, return_inverse=True, return_counts=True)
     return -np.log(np.cumsum(count) - (count - 1) / 2 + OFFSET)[level]
 

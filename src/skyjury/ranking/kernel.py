@@ -12,7 +12,7 @@ from scipy.linalg import solve
 from skyjury.learning.likeness import squared_distances
 from skyjury.learning.scaling import thin
 from skyjury.ranking.base import EXAMPLE, POOL, Ranker, draw_bags
-from skyjury.ranking.diffusion import GraphRanker
+from skyjury.ranking.diffusion import GraphRanker, Scorer
 from skyjury.ranking.geometry import neighbour_graph, neighbour_mean, relevance
 from skyjury.ranking.toppush import BaggingTopPush
 
@@ -46,10 +46,10 @@ class KernelRanker(Ranker):
         self,
         *,
         bag_size: int = 500,
-        width: float = 2.0,
-        focus: float = 0.7,
+        width: float = 5.0,
+        focus: float = 0.9,
         ridge: float = 0.3,
-        pool_ridge: float = 0.01,
+        pool_ridge: float = 0.03,
         random_state: Any = 0,
     ) -> None:
         self.bag_size = bag_size
@@ -72,23 +72,25 @@ class KernelRanker(Ranker):
 
 
 class SmoothedKernelRanker(GraphRanker):
-    """`KernelRanker` on rows that have been moved `pull` of the way to the mean of their neighbours.
+    """`KernelRanker` on rows that have been moved, twice, `pull` of the way to their neighbours' mean.
 
-    That step removes noise across the locus on which objects lie, and keeps their place along it.
+    That removes noise across the locus on which objects lie, and keeps their place along it.
     """
 
     def __init__(
-        self, *, neighbours: int = 10, pull: float = 0.7, bag_size: int = 500, random_state: Any = 0
+        self, *, neighbours: int = 30, pull: float = 0.7, bag_size: int = 500, random_state: Any = 0
     ) -> None:
         self.neighbours = neighbours
         self.pull = pull
         self.bag_size = bag_size
         self.random_state = random_state
 
-    def _spread(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
-        X = X + self.pull * (neighbour_mean(neighbour_graph(X, self.neighbours), X) - X)
-        ranker = KernelRanker(bag_size=self.bag_size, random_state=self.random_state)
-        return ranker.fit(X, y).decision_function(X)
+    def scorer(self, X: np.ndarray) -> Scorer:
+        graph = neighbour_graph(X, self.neighbours)
+        for _ in range(2):
+            X = X + self.pull * (neighbour_mean(graph, X) - X)
+        settings: dict[str, Any] = {"bag_size": self.bag_size, "random_state": self.random_state}
+        return lambda y: KernelRanker(**settings).fit(X, y).decision_function(X)
 
 
 class KernelTopPush(Ranker):

@@ -21,7 +21,7 @@ class _GaussianSvms(Ranker):
         raise NotImplementedError
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
-        self.whitening_ = whitening(X, 0)
+        self.whitening_ = whitening(X)
         X = self.whitening_(X)
         machines, coef = self._machines(X, y), np.zeros(len(X))
         for machine, rows in machines:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
-from sklearn.utils import check_random_state
 
+from skyjury.learning.folds import draw_seed
 from skyjury.ranking.base import EXAMPLE, Ranker, draw_bags
 
 
@@ -22,7 +22,8 @@ class BaggedTrees(Ranker):
         self.random_state = random_state
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
-        rng, examples = check_random_state(self.random_state), np.flatnonzero(y == EXAMPLE)
+        rng = np.random.RandomState(draw_seed(self.random_state))  # the kind that scikit-learn's trees take
+        examples = np.flatnonzero(y == EXAMPLE)
         # A tree scores its own bag 0, so no row may be in more than a few of the bags.
         size = min(self.bag_size, max(len(y) // 5, 2))
         self.trees_ = []

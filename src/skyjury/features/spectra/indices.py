@@ -86,9 +86,7 @@ def measure_indices(
 
     left, middle, right = ends.mean(axis=1).reshape(-1, 3).T
     along = np.where(right > left, (middle - left) / (right - left).clip(1e-9), 0.5)
-    continuum, continuum_noise = (
-        blue + along * (red - blue),
-        (1 - along) ** 2 * blue_noise + along**2 * red_noise,
-    )
+    continuum = blue + along * (red - blue)
+    continuum_noise = (1 - along) ** 2 * blue_noise + along**2 * red_noise
     index = np.arcsinh(continuum / 0.1) - np.arcsinh(band / 0.1)
     return index, continuum_noise / (continuum**2 + 0.01) + band_noise / (band**2 + 0.01)

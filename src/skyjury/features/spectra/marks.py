@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtrc
 
-from skyjury.features.spectra.grid import quantile, smooth
+from skyjury.features.spectra.levels import row_quantile, smooth
 
 WIDTHS = np.array([1, 3, 9])
 """Of the boxes, in bins, with which peaks are sought."""
@@ -32,7 +32,7 @@ def find_peaks(contrast: np.ndarray, scatter: np.ndarray) -> np.ndarray:
     """
     height = (contrast / scatter).reshape(-1, contrast.shape[2])
     size, rows = np.abs(height), np.arange(len(height))
-    roughness = 1.48 * quantile(size[:, ::4]) + 1e-3
+    roughness = 1.48 * row_quantile(size[:, ::4]) + 1e-3
     bins, reach = np.empty((len(height), EACH), np.intp), np.tile(WIDTHS, len(contrast))[:, None]
     for k in range(EACH):
         bins[:, k] = size.argmax(axis=1)

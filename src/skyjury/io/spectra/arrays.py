@@ -59,9 +59,7 @@ class _Member:
             with self._archive.open(self._info) as stream:
                 return np.lib.format.read_array(stream)[rows]
         with self._path.open("rb") as file:
-            file.seek(
-                self._info.header_offset + 26
-            )  # where a zip entry gives the lengths of its name and tags
+            file.seek(self._info.header_offset + 26)  # the lengths of the zip entry's name and tags
             start = sum(struct.unpack("<HH", file.read(4))) + file.tell() + self._header_bytes
             return np.memmap(file, self.dtype, "r", start, self.shape, "F" if self._by_column else "C")[rows]
 

@@ -10,8 +10,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from skyjury.errors import InputError
-from skyjury.io.spectra import ARRAY_SUFFIXES, SMALL_BYTES, SUFFIX, count_spectra, is_spectrum, read_spectra
 from skyjury.io.spectra.arrays import is_packed
+from skyjury.io.spectra.files import (
+    SMALL_BYTES,
+    SUFFIX,
+    count_spectra,
+    holds_arrays,
+    is_spectrum,
+    read_spectra,
+)
 
 PIECE_ROWS = 8192
 _BYTES_PER_SPECTRUM = 400_000  # in a DESI file
@@ -36,16 +43,14 @@ class SpectrumFiles:
     def is_one_text(self) -> bool:
         """Columns of numbers in a lone text file may be one spectrum, but as an archive are a catalogue."""
         path, *others = self.paths
-        return not (others or path.lower().endswith(ARRAY_SUFFIXES)) and read_spectra(path).layout == "text"
+        return not (others or holds_arrays(path)) and read_spectra(path).layout == "text"
 
     def pieces(self) -> Iterator[Piece]:
         for path, size in zip(self.paths, self.sizes, strict=True):
-            if size <= SMALL_BYTES and not path.lower().endswith(ARRAY_SUFFIXES):
-                yield Piece(path, slice(None), 1)
-            elif not path.lower().endswith(ARRAY_SUFFIXES):
-                yield Piece(path, slice(None), size // _BYTES_PER_SPECTRUM)
-            else:
+            if holds_arrays(path):
                 yield from _array_pieces(path)
+            else:
+                yield Piece(path, slice(None), 1 if size <= SMALL_BYTES else size // _BYTES_PER_SPECTRUM)
 
 
 def _array_pieces(path: str) -> list[Piece]:
@@ -79,16 +84,14 @@ def find_spectra(sources: Sequence[Any]) -> SpectrumFiles | None:
         if absent := [s for s in sources if not Path(s).expanduser().exists() and not _under(Path(s))]:
             raise InputError(f"{absent[0]} does not exist.")
         return files
-    if tried and tried[0].lower().endswith(
-        ".npz"
-    ):  # never a catalogue, so its own complaint is the right one
-        read_spectra(tried[0], slice(1))
+    if tried and tried[0].lower().endswith(".npz"):
+        read_spectra(tried[0], slice(1))  # never a catalogue, so its own complaint is the right one
     return None
 
 
 def _holds_spectra(path: str) -> bool:
     try:
-        return count_spectra(path) > 0 if path.lower().endswith(ARRAY_SUFFIXES) else is_spectrum(path)
+        return count_spectra(path) > 0 if holds_arrays(path) else is_spectrum(path)
     except InputError:
         return False
 

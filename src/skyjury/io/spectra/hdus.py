@@ -31,11 +31,8 @@ class Hdu:
             # The keys side by side are ten times quicker to search than the cards.
             more = min(cards - seen, 144 + 4 * seen)
             self._keys += np.ndarray(more, np.uint64, content, start + seen * CARD, (CARD,)).tobytes()
-        self._content, self._keys, self._header = (
-            content,
-            self._keys[: end * KEY],
-            content[start : start + end * CARD],
-        )
+        self._content, self._keys = content, self._keys[: end * KEY]
+        self._header = content[start : start + end * CARD]
         self._offset = start + (end * CARD // BLOCK + 1) * BLOCK
         self.shape = tuple(self.get(f"NAXIS{axis}", 0) for axis in range(self.get("NAXIS", 0), 0, -1))
         self.is_table = self._header.startswith(b"XTENSION= 'BINTABLE")

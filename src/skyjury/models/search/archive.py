@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from skyjury.report.document import Section
-from skyjury.report.review import Curves
+from skyjury.report.search.review import Curves
 
 
 @dataclass

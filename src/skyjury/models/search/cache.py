@@ -24,8 +24,8 @@ def cache_file(folder: str | os.PathLike[str] | None, *identity: object) -> Path
 
 
 def store(path: Path, prepared: Prepared, fingerprint: str) -> None:
-    manifest = {"fingerprint": fingerprint, "version": __version__, "skipped": prepared.skipped}
-    table = prepared.table.combine_chunks().replace_schema_metadata(archive.pack(prepared.features, manifest))
+    manifest = {"fingerprint": fingerprint, "skipped": prepared.skipped}
+    table = prepared.table.replace_schema_metadata(archive.pack(prepared.features, manifest))
     with (
         atomic_path(path, overwrite=True) as temporary,
         pa.ipc.new_file(str(temporary), table.schema) as file,
@@ -39,7 +39,7 @@ def recall(path: Path, fingerprint: str) -> Prepared | None:
         table = pa.ipc.open_file(pa.memory_map(str(path))).read_all()
         files = {name.decode(): content for name, content in table.schema.metadata.items()}
         manifest = json.loads(files[archive.MANIFEST])
-        if (manifest["fingerprint"], manifest["version"]) != (fingerprint, __version__):
+        if (manifest["fingerprint"], manifest["versions"]["skyjury"]) != (fingerprint, __version__):
             return None
         return Prepared(archive.unpack(files), table.replace_schema_metadata(), manifest["skipped"])
     except (OSError, ValueError, LookupError, AttributeError, pa.ArrowException):

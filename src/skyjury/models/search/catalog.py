@@ -23,7 +23,7 @@ from skyjury.ranking.geometry import whitening
 from skyjury.ranking.scales import WHITEN, ColumnScales
 from skyjury.report.columns import column_section
 from skyjury.report.document import Section
-from skyjury.report.review import Curves
+from skyjury.report.search.review import Curves
 
 MAX_CELLS = 1_000_000_000
 """Rows times columns: a catalogue is searched in memory."""
@@ -106,7 +106,7 @@ class CatalogArchive(Archive):
     def curves(self, examples: list[Objects], rows: np.ndarray) -> Curves:
         known, candidates = np.vstack([objects.values for objects in examples]), self.values[rows]
         scaled = [np.where(np.isnan(own), np.nan, self._scales(own)) for own in (known, candidates)]
-        return Curves([*self.chosen.names, *self.colours.names], scaled[0], scaled[1], candidates)
+        return Curves([*self.chosen.names, *self.colours.names], scaled[0], scaled[1], candidates.tolist())
 
     def section(self) -> Section:
         section = column_section(self.chosen, self.colours.names)

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from skyjury.errors import InputError
-from skyjury.io.columns import find_column, name_key
+from skyjury.io.columns import find_column, has_column, name_key
 from skyjury.io.positions import chord, degrees, directions, find_position
 
 POSITION = "position"
@@ -19,7 +19,7 @@ def object_numbers(tables: list[pa.Table], group: str, source: str) -> np.ndarra
 
     The last table is the archive's. A row whose object is unknown has a number of its own.
     """
-    if name_key(group) == POSITION and POSITION not in map(name_key, tables[-1].column_names):
+    if name_key(group) == POSITION and not has_column(tables[-1].column_names, POSITION):
         if directions(tables[-1].slice(0, 1)) is None:
             raise InputError(
                 f"--group {POSITION} needs ra and dec, which {source} lacks. Name a column instead."

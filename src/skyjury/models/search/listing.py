@@ -8,11 +8,11 @@ import pyarrow as pa
 from skyjury.errors import InputError
 from skyjury.flags import DESCRIPTION, Flag
 from skyjury.io.arrow import describe
-from skyjury.io.columns import name_key
+from skyjury.io.columns import find_column, name_key
 from skyjury.models.search.archive import Archive, Objects
 from skyjury.models.search.selection import Selection
 from skyjury.report.document import Document
-from skyjury.report.review import Review
+from skyjury.report.search.review import Review
 
 _MEANINGS = {
     "rank": "Place in the list, from 1",
@@ -21,6 +21,8 @@ _MEANINGS = {
     "flags": DESCRIPTION,
 }
 MOST_DRAWN = 30
+CLEAR = 5.0
+"""The signal-to-noise ratio per bin from which a spectrum is never marked down."""
 
 
 class Ranking(NamedTuple):
@@ -30,26 +32,29 @@ class Ranking(NamedTuple):
     table: pa.Table
 
 
+def carried_columns(archive: Archive, keep: list[str]) -> list[str]:
+    """The archive's columns that the list will have."""
+    keep = [find_column(archive.about.column_names, name, archive.name) for name in keep]
+    carried = list(dict.fromkeys([*filter(None, [archive.id]), *archive.shown, *keep]))
+    if clash := [name for name in carried if name_key(name) in _MEANINGS]:
+        raise InputError(f"The column {clash[0]!r} cannot be carried over: the list has its own. Rename it.")
+    return carried
+
+
 def make_list(
-    archive: Archive,
-    chosen: Selection,
-    scores: np.ndarray,
-    noisy: np.ndarray,
-    keep: list[str],
-    top: int | None,
+    archive: Archive, chosen: Selection, scores: np.ndarray, carried: list[str], top: int | None
 ) -> pa.Table:
-    """`scores` and `noisy` run beside the pool. Of an object's rows, the best takes its one place."""
+    """The jury's `scores` run beside the pool. Of an object's rows, the best takes its one place."""
+    doubt = _doubt(archive.clarity[chosen.pool], chosen.clarity.min())
+    scores = scores + np.log(len(scores)) - doubt
     rows, scores = np.r_[chosen.pool, chosen.blank], np.r_[scores, np.full(len(chosen.blank), np.nan)]
-    flags = np.r_[noisy * int(Flag.OUTSIDE), np.full(len(chosen.blank), int(Flag.NO_ANSWER))]
+    flags = np.r_[(doubt > 0) * int(Flag.OUTSIDE), np.full(len(chosen.blank), int(Flag.NO_ANSWER))]
     flags |= archive.incomplete[rows] * int(Flag.MISSING)
     order = np.argsort(-scores, kind="stable")
     if chosen.groups is not None:
         order = order[np.sort(np.unique(chosen.groups[rows[order]], return_index=True)[1])]
     order = order[:top]
 
-    carried = list(dict.fromkeys([*filter(None, [archive.id]), *archive.shown, *keep]))
-    if clash := [name for name in carried if name_key(name) in _MEANINGS]:
-        raise InputError(f"The column {clash[0]!r} cannot be carried over: the list has its own. Rename it.")
     own = [np.arange(len(order)) + 1, rows[order], scores[order], flags[order].astype(np.int16)]
     columns = [*map(pa.array, own), *(archive.about[name].take(rows[order]) for name in carried)]
     fields = [
@@ -60,6 +65,12 @@ def make_list(
     return table.select(
         list(dict.fromkeys(["rank", "row", *filter(None, [archive.id]), *table.column_names]))
     )
+
+
+def _doubt(clarity: np.ndarray, noisiest_example: float) -> np.ndarray:
+    """What to take off each score. Noise can mimic anything, so a noisy spectrum must be more alike."""
+    limit = max(min(CLEAR, float(noisiest_example) / 2), 0.1)
+    return 3 * np.log(limit / clarity.astype(np.float64).clip(0.1, limit))
 
 
 def review(ranking: Ranking, summary: Document, candidates: int) -> Review:

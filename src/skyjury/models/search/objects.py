@@ -12,7 +12,7 @@ from skyjury.errors import InputError
 from skyjury.io.catalog import open_catalog
 from skyjury.io.columns import name_key, numbers
 from skyjury.io.positions import directions, match
-from skyjury.io.spectra import stem
+from skyjury.io.spectra.files import stem
 from skyjury.models.search.archive import Archive, Objects
 from skyjury.models.search.groups import RADIUS_ARCSEC
 from skyjury.report.columns import some
@@ -25,10 +25,15 @@ def as_sources(given: Any) -> list[Any]:
     """A list of files and tables. Whole numbers are row numbers, and become one table."""
     if given is None:
         return []
-    if isinstance(given, list | tuple | range) or (isinstance(given, np.ndarray) and not given.dtype.names):
-        whole = len(given) and all(isinstance(item, int | np.integer) for item in given)
-        return [pa.table({"row": np.asarray(given)})] if whole else list(given)
-    return [given]
+    if isinstance(given, int | np.integer):
+        given = [given]
+    plain = isinstance(given, np.ndarray) and not given.dtype.names
+    if not (plain or isinstance(given, list | tuple | range)):
+        return [given]
+    if any(isinstance(item, bool | np.bool_) for item in given):
+        raise InputError("Give row numbers and not a mask of true and false: numpy.flatnonzero(mask).")
+    whole = len(given) and all(isinstance(item, int | np.integer) for item in given)
+    return [pa.table({"row": np.asarray(given)})] if whole else list(given)
 
 
 def find_objects(archive: Archive, sources: list[Any], option: str) -> list[Objects]:

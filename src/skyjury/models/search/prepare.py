@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -12,15 +11,18 @@ import numpy as np
 import pyarrow as pa
 
 from skyjury.errors import InputError
-from skyjury.features.spectra import SpectrumFeatures, fit_spectrum_features
+from skyjury.features.spectra.compact import SpectrumFeatures, fit_spectrum_features
 from skyjury.features.spectra.grid import Binned, Grid, choose_grid, join
 from skyjury.features.spectra.indices import Windows
 from skyjury.io.arrow import concatenate, from_numpy, standardise
-from skyjury.io.spectra import Spectra, read_spectra, stem
+from skyjury.io.spectra import Spectra, read_spectra
+from skyjury.io.spectra.files import stem
 from skyjury.io.spectra.folders import Piece, SpectrumFiles
+from skyjury.learning.blocks import chunks
 from skyjury.learning.parallel import cores, run_all
 from skyjury.learning.scaling import thin
 from skyjury.run.cluster import share
+from skyjury.run.stream import Progress
 
 SAMPLE = 4000
 """Spectra from which the components are learnt. Up to five times as many are held, and so read only once."""
@@ -28,15 +30,20 @@ TASK = 500
 """Spectra in a task, unless one piece has more."""
 BLOCK = 128
 """Spectra worked on at a time, which keeps them in the processor's cache."""
-Progress = Callable[[int], object]
 
 
-@dataclass
-class Prepared:
-    """`table` has what the files tell about each spectrum, and the columns of `OWN`."""
+class Recipe(NamedTuple):
+    """The options that change an archive's features."""
 
+    rest_frame: bool
+    wavelengths: tuple[float, float] | None
+    indices: Mapping[str, Windows]
+
+
+class Prepared(NamedTuple):
     features: SpectrumFeatures
     table: pa.Table
+    """What the files tell about each spectrum, and the columns of `OWN`."""
     skipped: dict[str, str]
 
 
@@ -50,32 +57,27 @@ class Loaded(NamedTuple):
     skipped: dict[str, str]
 
 
+class Measured(NamedTuple):
+    about: list[pa.Table]
+    results: Sequence[tuple[np.ndarray, ...]]
+    """Of `SpectrumFeatures.transform`, for each block of spectra."""
+    skipped: dict[str, str]
+
+
 def prepare(
-    files: SpectrumFiles,
-    *,
-    rest_frame: bool,
-    limits: tuple[float, float] | None,
-    indices: Mapping[str, Windows],
-    executor: Executor | None,
-    progress: Progress,
+    files: SpectrumFiles, recipe: Recipe, executor: Executor | None, progress: Progress | None
 ) -> Prepared:
+    """Learn the features from a sample of the archive, then measure them in all of it."""
     pieces = list(files.pieces())
-    grid = choose_grid(first_look(pieces), rest_frame, limits)
+    grid = choose_grid(first_look(pieces), recipe.rest_frame, recipe.wavelengths)
     whole = sum(piece.size for piece in pieces) <= 5 * SAMPLE
     sample = list(_each(partial(load, grid), pieces if whole else _thinned(pieces, SAMPLE), executor))
     binned = join([part for loaded in sample for part in loaded.binned])
-    features = fit_spectrum_features(grid, Binned(*(thin(part, SAMPLE + TASK) for part in binned)), indices)
+    binned = Binned(*(thin(part, SAMPLE + TASK) for part in binned))
+    features = fit_spectrum_features(grid, binned, recipe.indices)
     if whole:
-        results: Iterable = run_all([partial(measure, features, loaded) for loaded in sample])
-    else:
-        results = _each(partial(_load_and_measure, features), pieces, executor)
-    tables: list[pa.Table] = []
-    skipped: dict[str, str] = {}
-    for measured, unread in results:
-        tables += measured
-        skipped |= unread
-        progress(sum(map(len, measured)))
-    return Prepared(features, _distinct_ids(stack(tables)), skipped)
+        return collect(features, run_all([partial(measure, features, loaded) for loaded in sample]), progress)
+    return collect(features, _each(partial(_load_and_measure, features), pieces, executor), progress)
 
 
 def first_look(pieces: list[Piece]) -> list[Spectra]:
@@ -125,7 +127,7 @@ def load(grid: Grid, pieces: Sequence[Piece]) -> Loaded:
                 raise
             skipped[path] = str(error)
             continue
-        parts = [grid.resample(spectra[start : start + BLOCK]) for start in range(0, len(spectra), BLOCK)]
+        parts = [grid.resample(spectra[block]) for block in chunks(len(spectra), BLOCK)]
         binned += parts
         if parts:
             snr = np.concatenate([part.snr for part in parts])
@@ -144,25 +146,37 @@ def _table(told: list[dict[str, Any]]) -> pa.Table:
     )
 
 
-def measure(features: SpectrumFeatures, loaded: Loaded) -> tuple[list[pa.Table], dict[str, str]]:
-    """One table of the spectra with their features, or none; and the files skipped."""
+def measure(features: SpectrumFeatures, loaded: Loaded) -> Measured:
     if not loaded.binned:
-        return [], loaded.skipped
-    binned, table = join(loaded.binned), stack(loaded.about)
-    starts = range(0, len(table), BLOCK)
-    results = [features.transform(Binned(*(part[i : i + BLOCK] for part in binned))) for i in starts]
-    for name, parts in zip(OWN[1:], zip(*results, strict=True), strict=True):
-        table = table.append_column(name, from_numpy(np.concatenate(parts, dtype=np.float32)))
-    return [table], loaded.skipped
+        return Measured([], [], loaded.skipped)
+    binned = join(loaded.binned)
+    results = [features.transform(binned.take(rows)) for rows in chunks(len(binned.flux), BLOCK)]
+    return Measured(loaded.about, results, loaded.skipped)
 
 
-def _load_and_measure(
-    features: SpectrumFeatures, pieces: list[Piece]
-) -> tuple[list[pa.Table], dict[str, str]]:
+def _load_and_measure(features: SpectrumFeatures, pieces: list[Piece]) -> Measured:
     return measure(features, load(features.grid, pieces))
 
 
-def stack(tables: list[pa.Table]) -> pa.Table:
+def collect(features: SpectrumFeatures, parts: Iterable[Measured], progress: Progress | None) -> Prepared:
+    """The parts end to end. A bytearray grows in place, where concatenating would hold the features twice."""
+    about, skipped, columns = [], {}, [bytearray() for _ in OWN[1:]]
+    for part in parts:
+        about += part.about
+        skipped |= part.skipped
+        for results in part.results:
+            for column, values in zip(columns, results, strict=True):
+                column += values.astype(np.float32).tobytes()
+        if progress:
+            progress(sum(map(len, part.about)))
+    table = _distinct_ids(_stack(about)).combine_chunks()
+    for name, column in zip(OWN[1:], columns, strict=True):
+        values = np.frombuffer(column, np.float32).reshape(len(table), -1)
+        table = table.append_column(name, from_numpy(values))
+    return Prepared(features, table, skipped)
+
+
+def _stack(tables: list[pa.Table]) -> pa.Table:
     """Tables end to end, with gaps in the columns that some lack."""
     kinds = {field.name: field.type for table in tables for field in table.schema}
 

@@ -7,10 +7,13 @@ import pyarrow as pa
 
 from skyjury.errors import InputError
 from skyjury.io.catalog import open_catalog
-from skyjury.io.columns import find_column, name_key, numbers
+from skyjury.io.columns import find_column, has_column, numbers
 from skyjury.io.positions import find_position
+from skyjury.learning.blocks import chunks
+from skyjury.learning.scaling import thin
 from skyjury.models.search.archive import Archive, Objects
 from skyjury.models.search.groups import POSITION, at_same_place, object_numbers
+from skyjury.ranking.base import EXAMPLE, POOL, REJECTED
 
 MOST_COPIES = 10
 
@@ -31,6 +34,17 @@ class Selection:
     groups: np.ndarray | None
     """Each row's object, for the whole archive."""
     notes: list[str]
+
+    def matrix(self, archive: Archive) -> tuple[np.ndarray, np.ndarray]:
+        """X and y for the jury: the examples, the rejected objects, then the pool."""
+        distinct = self.copies[np.unique(self.objects[self.copies], return_index=True)[1]]
+        scale = archive.scaling(archive.values[thin(self.pool)], self.examples[distinct])
+        known = scale(np.vstack([self.examples[self.copies], self.rejected]))
+        X = np.empty((len(known) + len(self.pool), known.shape[1]), np.float32)
+        X[: len(known)] = known
+        for rows in chunks(len(self.pool), 4096):
+            X[len(known) :][rows] = scale(archive.values[self.pool[rows]])
+        return X, np.repeat([EXAMPLE, REJECTED, POOL], [len(self.copies), len(self.rejected), len(self.pool)])
 
 
 def select(
@@ -115,7 +129,7 @@ def _passing(archive: Archive, where: str | None) -> np.ndarray:
 
 def _weights(table: pa.Table, column: str, source: str | None) -> np.ndarray:
     """With no `source` to blame, a table without the column has weights of 1."""
-    if source is None and name_key(column) not in map(name_key, table.column_names):
+    if source is None and not has_column(table.column_names, column):
         return np.ones(len(table))
     weights = numbers(table, find_column(table.column_names, column, source or "the examples"))
     if not (np.isfinite(weights) & (weights >= 0)).all():

@@ -1,6 +1,6 @@
 """Files of spectra as an archive to search."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from os import PathLike
 from pathlib import Path
@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from skyjury.errors import InputError
-from skyjury.features.spectra import LEAST_COVERAGE, SHARES
-from skyjury.features.spectra.grid import join, level, span
-from skyjury.features.spectra.indices import Windows
+from skyjury.errors import InputError, check_choice
+from skyjury.features.spectra.compact import LEAST_COVERAGE, SHARES
+from skyjury.features.spectra.grid import Binned, join, span
 from skyjury.features.spectra.marks import PEAK_WIDTHS, mark_features, shared_marks
 from skyjury.io.columns import find_column, vectors
 from skyjury.io.positions import find_position
@@ -20,11 +19,12 @@ from skyjury.io.spectra.folders import SpectrumFiles, find_spectra
 from skyjury.learning.scaling import thin
 from skyjury.models.search.archive import Archive, Objects
 from skyjury.models.search.cache import cache_file, recall, store
-from skyjury.models.search.prepare import OWN, Progress, first_look, load, measure, prepare
+from skyjury.models.search.prepare import OWN, Recipe, collect, first_look, load, measure, prepare
 from skyjury.ranking.geometry import neighbour_whitening
 from skyjury.report.columns import some
 from skyjury.report.document import Block, Caution, Section
-from skyjury.report.review import Curves
+from skyjury.report.search.review import Curves
+from skyjury.run.stream import Progress
 
 COMPLETE = 0.8
 """A spectrum that covers less of the grid than this is flagged."""
@@ -41,41 +41,30 @@ class SpectrumArchive(Archive):
         files: SpectrumFiles,
         examples: Sequence[Any],
         *,
+        recipe: Recipe,
         id: str | None,
         features: Sequence[str] | None,
-        rest_frame: bool,
-        wavelengths: tuple[float, float] | None,
-        indices: Mapping[str, Windows],
         cache: str | PathLike[str] | None,
         executor: Executor | None,
-        progress: Progress,
+        progress: Progress | None,
     ) -> None:
         self.name = str(sources[0]) + (f" and {len(sources) - 1:,} more" if len(sources) > 1 else "")
         self._notes: list[Block] = []
-        limits = wavelengths or self._shared_range(files, examples, rest_frame)
-        path = cache_file(cache, [str(Path(s).absolute()) for s in sources], rest_frame, limits, indices)
+        if not recipe.wavelengths:
+            recipe = recipe._replace(wavelengths=self._shared_range(files, examples, recipe.rest_frame))
+        path = cache_file(cache, [str(Path(source).absolute()) for source in sources], recipe)
         if prepared := recall(path, files.fingerprint):
             self._notes.append(f"The features were reused from {path}.")
         else:
             why = "The archive has changed, so it was prepared again. " if path.exists() else ""
-            prepared = prepare(
-                files,
-                rest_frame=rest_frame,
-                limits=limits,
-                indices=indices,
-                executor=executor,
-                progress=progress,
-            )
+            prepared = prepare(files, recipe, executor, progress)
             try:
                 store(path, prepared, files.fingerprint)
-                prepared = recall(path, files.fingerprint) or prepared  # mapped, it frees the memory
                 self._notes.append(f"{why}The features are kept for later searches in {path}.")
             except InputError as error:
-                self._notes.append(
-                    Caution(f"The features were not kept: {error} Choose a folder with --cache.")
-                )
+                self._notes.append(Caution(f"The features were not kept: {error} Choose another --cache."))
 
-        table, self.features, self.skipped = prepared.table, prepared.features, prepared.skipped
+        self.features, table, self.skipped = prepared
         self.about, self._place = table.drop_columns(OWN), table["_place"].to_numpy()
         names = self.about.column_names
         self.id = find_column(names, id, self.name) if id else "id" if "id" in names else None
@@ -115,7 +104,7 @@ class SpectrumArchive(Archive):
         loaded = load(self.features.grid, list(files.pieces()))
         if loaded.skipped:
             raise InputError(f"{next(iter(loaded.skipped.values()))} Take it out of {source}.")
-        (table,), _ = measure(self.features, loaded)
+        table = collect(self.features, [measure(self.features, loaded)], None).table
         if (poor := table["_coverage"].to_numpy() < LEAST_COVERAGE).any():
             low, high = self.features.grid.edges[[0, -1]]
             raise InputError(
@@ -138,7 +127,7 @@ class SpectrumArchive(Archive):
         known = [
             self._read(objects.rows) if objects.curves is None else objects.curves for objects in examples
         ]
-        return Curves(self.features.grid.wavelength, np.vstack(known), self._read(rows))
+        return Curves(self.features.grid.wavelength.round(1).tolist(), np.vstack(known), self._read(rows))
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
         """The flux of some rows on the grid. Each file is opened once."""
@@ -173,16 +162,16 @@ class SpectrumArchive(Archive):
         return Section("Spectra", blocks)
 
 
-def _drawn(binned: list) -> np.ndarray:
-    flux, _, good = level(join(binned))
+def _drawn(binned: list[Binned]) -> np.ndarray:
+    flux, _, good = join(binned).levelled()
     return np.where(good, flux, np.nan)
 
 
 def _choose(kinds: list[str], wanted: Sequence[str] | None) -> np.ndarray:
     """The numbers of the features that the names pick: shape, lines, indices, or an index by its own name."""
     offered = list(dict.fromkeys([*kinds, *(["indices"] if set(kinds) - set(SHARES) else []), "marks"]))
-    if unknown := [name for name in wanted or () if name not in offered]:
-        raise InputError(f"These spectra have no feature {unknown[0]!r}. Choose from {', '.join(offered)}.")
+    for name in wanted or ():
+        check_choice("feature of these spectra called", name, offered)
     picked = [not wanted or kind in wanted or (kind not in SHARES and "indices" in wanted) for kind in kinds]
     if not any(picked):
         raise InputError("There may be no marks, so --features needs another beside them, such as lines.")

@@ -5,12 +5,19 @@ const canvas = byId("plot"), last = data.axis.length - 1;
 const margin = { left: 48, right: data.spectra ? 12 : 40, top: 10, bottom: data.spectra ? 40 : 110 };
 let current = 0, smoothed = false, view = [0, last], answers = {};
 
-// A page in a notebook or a private window has no storage; the answers then last until it is closed.
-try { answers = JSON.parse(localStorage.getItem(data.key)) ?? {}; } catch {}
+// Now and then Chromium gives a reloaded file: page an empty localStorage, so the answers are kept in the tab's
+// history as well. Where neither is allowed, as in a notebook, they last until the page is closed.
+try { answers = history.state?.[data.key] ?? JSON.parse(localStorage.getItem(data.key)) ?? {}; } catch {}
+if (Object.keys(answers).length) remember();
+
+function remember() {
+  try { history.replaceState({ [data.key]: answers }, ""); } catch {}
+  try { localStorage.setItem(data.key, JSON.stringify(answers)); } catch {}
+}
 
 function answer(verdict) {
   if (verdict) answers[current] = verdict; else delete answers[current];
-  try { localStorage.setItem(data.key, JSON.stringify(answers)); } catch {}
+  remember();
   show(current + 1);
 }
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from skyjury.ranking.jury import Jury
+from skyjury.ranking.jury import JuryRanker
 from skyjury.report.columns import some
 from skyjury.report.document import Block, Caution, Section, Tabulation
 
 
-def search_sections(jury: Jury, examples: np.ndarray, pool: int, notes: list[str]) -> list[Section]:
+def search_sections(jury: JuryRanker, examples: np.ndarray, pool: int, notes: list[str]) -> list[Section]:
     """`examples` picks each example once from the jury's left-out ranks."""
     ranks = jury.left_out_ranks_[examples]
     blocks: list[Block] = [*notes]

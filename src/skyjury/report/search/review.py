@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,10 +16,10 @@ from skyjury.report.document import Document
 class Curves:
     """Spectra against wavelength, or a catalogue's scaled features against their names. NaN is a gap."""
 
-    axis: np.ndarray | Sequence[str]
+    axis: list[float] | list[str]
     examples: np.ndarray
     candidates: np.ndarray
-    values: np.ndarray | None = None
+    values: list[list[float]] | None = None
     """For a catalogue, the candidates' features as they stand in it."""
 
 
@@ -43,14 +42,10 @@ class Review(Document):
         curves, names = self.curves, self.examples.column_names
         data = {
             "spectra": curves.values is None,
-            "axis": np.round(np.asarray(curves.axis), 1).tolist()
-            if curves.values is None
-            else list(curves.axis),
+            "axis": curves.axis,
             "examples": _hundredths(curves.examples),
             "candidates": _hundredths(curves.candidates),
-            "values": []
-            if curves.values is None
-            else [[_cell(v) for v in row] for row in curves.values.tolist()],
+            "values": [list(map(_cell, row)) for row in curves.values or ()],
             "facts": [[[k, _cell(v)] for k, v in row.items()] for row in self.candidates.to_pylist()],
             "header": _csv_lines(pa.table({name: [name] for name in names}))[0],
             "lines": _csv_lines(self.candidates.select(names)),

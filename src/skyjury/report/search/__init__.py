@@ -1,0 +1,1 @@
+"""The summary of a search, and the page on which to judge its candidates."""
