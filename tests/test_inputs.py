@@ -52,7 +52,7 @@ def answers(job, catalog):
     if job != "search":
         return open_catalog(fitted(job).predict(catalog)).read()
     examples = TRAIN.sort_by("redshift")[-5:].select(MAGNITUDES)
-    return skyjury.Search(features=MAGNITUDES).rank_table(catalog, examples).sort_by("row")
+    return skyjury.Search(features=MAGNITUDES).rank(catalog, examples, arrow=True).sort_by("row")
 
 
 def values(job, catalog):
@@ -113,9 +113,8 @@ def test_every_way_to_write_a_gap_gives_one_answer(job):
     masked["mag_r"] = MaskedColumn(masked["mag_r"], mask=np.arange(len(rows)) == len(GAPS))
     found = answers(job, masked)
     assert has(Flag.MISSING, found).tolist() == [True] * (len(GAPS) + 1) + [False] * (len(CATALOG) - 1)
-    gapped = found[ANSWER[job]].to_numpy()[: len(GAPS) + 1]
-    assert np.isfinite(gapped).all()
-    assert_allclose(gapped, gapped[0], rtol=0.05 if job == "search" else 1e-4)  # its folds are random
+    assert np.isfinite(found[ANSWER[job]]).all()
+    assert_allclose(found[ANSWER[job]], values(job, changed(rows, mag_r=[None] * (len(GAPS) + 1))), rtol=1e-4)
 
 
 def test_a_band_missing_only_at_prediction_widens_the_density_and_keeps_it_calibrated():
@@ -349,3 +348,17 @@ def test_a_model_on_a_vector_column_survives_its_file(tmp_path):
     model.save(tmp_path / "model.skyjury")
     again = skyjury.load(tmp_path / "model.skyjury")
     assert_array_equal(again.predict(table)["prediction"], model.predict(table)["prediction"])
+
+
+def test_error_bars_weights_and_groups_may_come_with_the_labels():
+    table = TRAIN[:40].to_pandas().assign(dz=0.01, w=np.arange(40) % 4, pair=np.arange(40) // 2)
+    truth = ["redshift", "dz", "w", "pair"]
+    model = new_model("regress", errors="dz", weight="w", group="pair")
+    scores = model.fit(table.drop(columns=truth), labels=table[["object_id", *truth]][::-1]).scores_
+    assert scores["rmse"] == model.fit(table).scores_["rmse"]
+
+
+def test_answers_for_selected_rows_of_a_data_frame_keep_their_index():
+    frame = CATALOG.to_pandas()[::-1]
+    found = fitted("regress").predict(frame, where="mag_i < 23")
+    assert found["object_id"].equals(frame["object_id"][frame["mag_i"] < 23])

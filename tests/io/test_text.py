@@ -9,7 +9,7 @@ from skyjury.errors import InputError
 from skyjury.io.arrow import detail
 from skyjury.io.catalog import open_catalog
 from skyjury.io.columns import numbers, stray_cell
-from skyjury.io.formats import text
+from skyjury.io.formats import base, text
 
 CLEAN = "id,mag,z,class\n007,18.25,0.125,star\n008,19.5,,galaxy\n009,-99,1.5,star\n"
 EXPECTED = {
@@ -64,7 +64,7 @@ def read(tmp_path, content, name="a.txt", **options):
 def pieces(request, monkeypatch):
     if request.param == "in pieces":
         monkeypatch.setattr(text, "SAMPLE_BYTES", 25)
-        monkeypatch.setattr(text, "PIECE_BYTES", 10)
+        monkeypatch.setattr(base, "PIECE_BYTES", 10)
 
 
 @pytest.mark.parametrize("way", SAVED)

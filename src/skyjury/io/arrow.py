@@ -109,7 +109,9 @@ def plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def unpadded(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Text without the spaces around it, and null where nothing is left."""
-    cells = pc.utf8_trim_whitespace(cells)
+    # Trimming costs as much as reading. Signed bytes above 32 are ASCII and no space.
+    if any(np.frombuffer(chunk.buffers()[2] or b"", np.int8).min(initial=33) <= 32 for chunk in cells.chunks):
+        cells = pc.utf8_trim_whitespace(cells)
     lengths = pc.binary_length(cells)
     return cells if pc.min(lengths).as_py() != 0 else pc.if_else(lengths.cast(pa.bool_()), cells, None)
 

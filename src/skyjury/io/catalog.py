@@ -205,17 +205,20 @@ def open_catalog(source: Any, *, where: str | None = None) -> Catalog:
     if isinstance(source, Catalog):
         return Catalog(source._parts, source.name, source._conditions + conditions)
     sources = list(source) if isinstance(source, list | tuple) else [source]
-    parts: list[_Part] = []
-    for item in sources:
-        if isinstance(item, str | PathLike):
-            parts += map(_Part, find_files(Path(item)))
-        elif (arrow := reading("The table")(to_arrow)(item)) is not None:
-            parts.append(_Part(arrow))
-        else:
-            raise InputError(
-                f"A catalogue is a path or a pandas, astropy or Arrow table, not {type(item).__name__}."
-            )
+    parts = [part for item in sources for part in _parts_of(item)]
     if not parts:
         raise InputError("No catalogue was given.")
     name = str(sources[0]) if isinstance(sources[0], str | PathLike) else parts[0].name
     return Catalog(parts, name + (f" and {len(sources) - 1} more" if len(sources) > 1 else ""), conditions)
+
+
+def _parts_of(source: Any) -> list[_Part]:
+    if isinstance(source, str | PathLike):
+        return list(map(_Part, find_files(Path(source))))
+    with reading("The table"):
+        table = to_arrow(source)
+    if table is None:
+        raise InputError(
+            f"A catalogue is a path or a pandas, astropy or Arrow table, not {type(source).__name__}."
+        )
+    return [_Part(table)]

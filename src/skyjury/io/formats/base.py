@@ -14,7 +14,7 @@ import pyarrow as pa
 from skyjury.errors import InputError
 from skyjury.io.columns import listing
 
-# Files are read in pieces of about this size, which keeps memory flat and stays within the caches.
+# Pieces of about this size keep memory flat, and stay within the caches.
 PIECE_BYTES = 4 << 20
 MAX_COLUMNS = 20_000
 # The limit for formats that must be held in memory whole.
@@ -65,6 +65,11 @@ def read_whole(path: Path, kind: str, opener: Callable[[Path], IO[AnyStr]]) -> A
             "in batches. Split it, or save it as Parquet, FITS, HDF5 or CSV."
         )
     return content
+
+
+def piece_bytes(columns: int) -> int:
+    """How much to take at a time: more for many columns, since each of them costs a call."""
+    return PIECE_BYTES * min(1 + columns // 64, 16)
 
 
 def in_threads(function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:

@@ -12,7 +12,7 @@ from astropy.io import fits
 
 from skyjury.errors import InputError
 from skyjury.io.arrow import describe, detail, from_numpy
-from skyjury.io.formats.base import PIECE_BYTES, MemoryReader, Reader, choose_table, open_bytes, read_whole
+from skyjury.io.formats.base import MemoryReader, Reader, choose_table, open_bytes, piece_bytes, read_whole
 from skyjury.io.formats.records import NULL_INTEGER, Records, pack
 from skyjury.io.frames import to_arrow
 from skyjury.io.spool import Spool
@@ -103,7 +103,7 @@ class FitsReader:
 
     def pieces(self, columns: list[str]) -> Iterator[pa.Table]:
         width = self._dtype.itemsize
-        step = max(256, PIECE_BYTES // width)
+        step = 1 + piece_bytes(len(columns)) // width
         with open_bytes(self.path) as stream:
             for offset, rows in self._spans:
                 stream.seek(offset)

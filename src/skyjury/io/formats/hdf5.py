@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from skyjury.errors import InputError
 from skyjury.io.arrow import describe, detail, from_numpy
-from skyjury.io.formats.base import PIECE_BYTES, astropy_details, choose_table
+from skyjury.io.formats.base import astropy_details, choose_table, piece_bytes
 from skyjury.io.formats.records import NULL_INTEGER, Records, pack
 from skyjury.io.spool import Spool
 
@@ -107,9 +107,9 @@ class Hdf5Reader:
 
     def pieces(self, columns: list[str]) -> Iterator[pa.Table]:
         width = sum(self._widths[name] for name in (self._widths if self._records else columns))
-        step = max(256, (PIECE_BYTES if self._records else 4 * PIECE_BYTES) // width)
+        step = 1 + piece_bytes(len(columns)) // width
         with h5py.File(self.path) as file:
-            records = self._records and file[self._records]
+            records = file[self._records or "/"]
             datasets = {} if self._records else {name: file[self._paths[name]] for name in columns}
             for start in range(0, self.rows or 0, step):
                 rows = slice(start, start + step)

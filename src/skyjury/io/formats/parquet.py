@@ -6,8 +6,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from skyjury.io.arrow import describe, rebatch
-from skyjury.io.formats.base import PIECE_BYTES, astropy_details
+from skyjury.io.arrow import describe, rebatch, vector_width
+from skyjury.io.formats.base import astropy_details, piece_bytes
 from skyjury.io.spool import Spool
 
 GROUP_ROWS = 131_072
@@ -29,8 +29,8 @@ class ParquetReader:
         )
 
     def pieces(self, columns: list[str]) -> Iterator[pa.Table]:
-        cells = sum(getattr(self.schema.field(name).type, "list_size", 1) for name in columns)
-        rows = min(GROUP_ROWS, max(1024, 2 * PIECE_BYTES // cells))
+        cells = sum(vector_width(self.schema.field(name).type) or 1 for name in columns)
+        rows = min(GROUP_ROWS, 1 + 2 * piece_bytes(len(columns)) // cells)
         # Without a buffer, a whole row group is loaded at once, and a file may be a single group.
         with pq.ParquetFile(
             self.path, buffer_size=1 << 20 if len(columns) < 64 else 1 << 16, pre_buffer=False

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from skyjury.io.arrow import is_numeric, vector_width
 from skyjury.io.columns import vectors
-from skyjury.io.formats.base import PIECE_BYTES
+from skyjury.io.formats.base import piece_bytes
 from skyjury.io.spool import Spool
 
 NULL_INTEGER = -(2**63)
@@ -47,7 +47,7 @@ class Records:
 
     def columns(self) -> Iterator[dict[str, np.ndarray]]:
         """The rows in pieces, each a dictionary of arrays."""
-        for piece in self.spool.pieces(max(1024, PIECE_BYTES // self.dtype.itemsize)):
+        for piece in self.spool.pieces(1 + piece_bytes(len(self.spool.schema)) // self.dtype.itemsize):
             yield {name: self._values(name, piece[name]) for name in piece.column_names}
 
     def _values(self, name: str, column: pa.ChunkedArray) -> np.ndarray:

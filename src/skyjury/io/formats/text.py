@@ -15,7 +15,7 @@ from skyjury.errors import InputError
 from skyjury.io.arrow import describe
 from skyjury.io.cells import GAPS, interpret
 from skyjury.io.columns import stray_cell
-from skyjury.io.formats.base import PIECE_BYTES, check_width, in_threads, open_bytes
+from skyjury.io.formats.base import check_width, in_threads, open_bytes, piece_bytes
 from skyjury.io.formats.layout import WHITESPACE, Layout
 
 HEAD_BYTES = 1 << 20  # in which the layout is looked for
@@ -60,7 +60,7 @@ class TextReader:
     def pieces(self, columns: list[str]) -> Iterator[pa.Table]:
         if self._whole is not None:
             return iter([self._whole.select(columns)])
-        size = PIECE_BYTES * min(1 + len(columns) // 512, 4)  # enough rows to be worth a call
+        size = piece_bytes(len(columns) // 4)  # several are held at a time
         return in_threads(partial(self._parse, columns=columns), self._chunks(size))
 
     def _chunks(self, size: int) -> Iterator[bytes]:
