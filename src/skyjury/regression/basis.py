@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skyjury.regression.kernels import Kernel
+from skyjury.learning.blocks import chunks
+from skyjury.regression.kernels import BLOCK, Kernel
 from skyjury.regression.sample import Sample
 from skyjury.storable import storable
 
@@ -30,7 +31,7 @@ class Basis:
 
     def gram(self, sample: Sample, noise: np.ndarray) -> np.ndarray:
         """[Phi t]' N^-1 [Phi t]."""
-        blocks = (self.whitened(sample[rows], noise[rows]) for rows in sample.blocks())
+        blocks = (self.whitened(sample[rows], noise[rows]) for rows in chunks(len(sample), BLOCK))
         return sum((block.T @ block for block in blocks), np.zeros(1))
 
     def used_centres(self, weights: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from skyjury.learning.likeness import squared_distances
 from skyjury.learning.parallel import run_all
 from skyjury.storable import storable
 
-BLOCK = 256  # rows of one task
+BLOCK = 1024  # rows whose kernel values are held at once
 CACHED = 2**16  # kernel values whose intermediate arrays stay in a core's cache
 
 

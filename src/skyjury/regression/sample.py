@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from skyjury.learning.blocks import chunks
 from skyjury.learning.likeness import copies
 from skyjury.storable import storable
 
@@ -27,10 +26,6 @@ class Sample:
 
     def __getitem__(self, rows: Any) -> "Sample":
         return Sample(self.x[rows], self.t[rows], self.known[rows], self.weight[rows], self.profile[rows])
-
-    def blocks(self) -> list[slice]:
-        """For sums over the rows, so that no matrix of kernel values grows with their number."""
-        return chunks(len(self), 1024)
 
     def noise(self, level: float) -> np.ndarray:
         return (self.known + level * self.profile) / self.weight

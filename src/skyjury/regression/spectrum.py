@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from skyjury.regression.kernels import Kernel, in_blocks
+from skyjury.learning.blocks import chunks
+from skyjury.regression.kernels import BLOCK, Kernel, in_blocks
 from skyjury.regression.sample import Sample
 
 # The variance that a basis may leave out, in units of the noise: for the mean, and for error bars.
@@ -15,8 +16,8 @@ class Spectrum:
     """N^-1/2 Phi = U diag(sqrt(h)) V' for a basis with Phi Phi' = K, and z = U' N^-1/2 t.
 
     The basis is Phi = K(x, centres) L^-T, with L the pivoted Cholesky factor of K among the first
-    `max_centres` rows (Nystrom). If those are all the rows, it is exact. Otherwise what it leaves of K's
-    diagonal counts as noise (Snelson and Ghahramani 2006).
+    `max_centres` rows (Nystrom), stopped at `tolerance`. What it leaves of K's diagonal counts as noise
+    (Snelson and Ghahramani 2006).
 
     Shrink factors g, one per direction, give the mean K(x, centres) `weights(g)`. The Gaussian process itself
     is g = h / (1 + h).
@@ -39,7 +40,7 @@ class Spectrum:
         self._coarse = max(np.count_nonzero(factor.diagonal()[:rank] ** 2 > COARSE), FEW)
 
         self._hessian, projection = np.zeros((rank, rank)), np.zeros(rank)
-        for rows in sample.blocks():
+        for rows in chunks(len(sample), BLOCK):
             x = sample.x[rows]
             basis = blas.dtrmm(1, self._to_basis, kernel(x, self.centres).T, lower=True, overwrite_b=True)
             self.noise[rows] += (kernel.diagonal(x) - np.einsum("ji,ji->i", basis, basis)).clip(0)

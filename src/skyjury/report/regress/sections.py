@@ -67,7 +67,8 @@ def shift_section(found: dict[str, Any], catalog: str) -> Section:
     )
     outside = f"{found['outside']:.0%} of it lies outside the training data, where these scores say nothing."
     table = Tabulation(["Catalogue", *SCORES], [[catalog, *_cells(found)]], caption)
-    return Section(f"Expected on {catalog}", [table, Caution(outside) if found["outside"] > 0.1 else outside])
+    remark = Caution(outside) if found["outside"] > 0.1 else outside
+    return Section(f"Expected on {catalog}", [table, remark] if found["outside"] >= 0.005 else [table])
 
 
 def shape_section(jury: RegressionJury, rows: Rows, names: Sequence[str], target: str) -> Section:
