@@ -38,17 +38,15 @@ class _Part:
 
     def __reduce__(self) -> tuple:
         """A worker may have another working directory."""
-        source = self.source
-        return _Part, (
-            replace(source, path=source.path.absolute()) if isinstance(source, TableFile) else source,
-        )
+        if isinstance(self.source, TableFile):
+            return _Part, (replace(self.source, path=self.source.path.absolute()),)
+        return _Part, (self.source,)
 
     @cached_property
     def reader(self) -> Reader:
+        source = self.source
         with reading(self.name):
-            reader = (
-                open_reader(self.source) if isinstance(self.source, TableFile) else MemoryReader(self.source)
-            )
+            reader = open_reader(source) if isinstance(source, TableFile) else MemoryReader(source)
         names = reader.schema.names
         check_width(len(names), self.name)
         if repeated := [name for name, count in Counter(map(str.strip, names)).items() if count > 1]:
@@ -185,9 +183,8 @@ class Catalog:
         return self.schema.empty_table().select(found).rename_columns(wanted)
 
     def _pieces(self, wanted: list[str]) -> Iterator[pa.Table]:
-        needed = list(
-            dict.fromkeys([*wanted, *(name for where in self._conditions for name in where.columns)])
-        )
+        tested = [name for where in self._conditions for name in where.columns]
+        needed = list(dict.fromkeys(wanted + tested))
         for part in self._opened():
             for piece in part.pieces(needed):
                 for where in self._conditions:

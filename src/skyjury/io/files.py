@@ -75,10 +75,7 @@ def _in_folder(folder: Path, table: str | None) -> list[TableFile]:
     ]
     for suffixes in _TABLE_SUFFIXES:
         if paths := [path for path in visible if re.search(suffixes, path.name.lower())]:
-            return [
-                TableFile(path, table, () if hats else _partition(path.relative_to(root)), root)
-                for path in paths
-            ]
+            return [TableFile(p, table, () if hats else _partition(p.relative_to(root)), root) for p in paths]
     raise InputError(f"The folder {folder} holds no catalogue files.")
 
 
@@ -129,9 +126,7 @@ def open_reader(file: TableFile) -> Reader:
 
         return open_votable(path, file.table)
     if start.startswith(b"PK\x03\x04"):
-        raise InputError(
-            f"{path} is a zip archive, such as a model or a workbook, not a table that can be read."
-        )
+        raise InputError(f"{path} is a zip archive, such as a model or a workbook, and not a table.")
     from skyjury.io.formats.dialects import open_text_table
 
     return open_text_table(path, file.table)

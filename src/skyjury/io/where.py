@@ -173,10 +173,5 @@ def _comparable(side: Any, other: Any) -> Any:
             return pa.scalar(side, other_kind)
     if kind == pa.bool_() and not isinstance(other, bool) and other_kind != pa.bool_():
         return side.cast(pa.int8())
-    if (
-        kind is not None
-        and pa.types.is_integer(kind)
-        and (isinstance(other, float) or other_kind in (pa.float32(), pa.float64()))
-    ):
-        return side.cast(pa.float64(), safe=False)
-    return side
+    fraction = isinstance(other, float) or other_kind in (pa.float32(), pa.float64())
+    return side.cast(pa.float64(), safe=False) if fraction and kind and pa.types.is_integer(kind) else side

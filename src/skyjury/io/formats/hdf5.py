@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from skyjury.errors import InputError
 from skyjury.io.arrow import describe, detail, from_numpy
+from skyjury.io.columns import listing
 from skyjury.io.formats.base import astropy_details, choose_table, piece_bytes
 from skyjury.io.formats.records import NULL_INTEGER, Records, pack
 from skyjury.io.spool import Spool
@@ -50,8 +51,12 @@ def _tables(file: h5py.File) -> list[str]:
     return [name.strip("/") or "/" for name in sorted(sizes, key=lambda name: -sizes[name])]
 
 
-def _text(value: Any) -> str | None:
-    return value.decode() if isinstance(value, bytes) else value
+def _field(name: str, none: np.ndarray, attrs: dict[str, Any]) -> pa.Field:
+    """A column's field, from none of its rows and its attributes."""
+    text = h5py.check_string_dtype(none.dtype) and none.ndim == 1
+    details = attrs.get("unit", attrs.get("units")), attrs.get("description")
+    decoded = (value.decode() if isinstance(value, bytes) else value for value in details)
+    return describe(name, pa.string() if text else from_numpy(none).type, *decoded)
 
 
 class Hdf5Reader:
@@ -68,11 +73,10 @@ class Hdf5Reader:
                 columns = self._describe_records(item)
             else:
                 datasets = {} if item is None else _datasets(item)
-                if item is not None and (
-                    uneven := [k for k in item if k not in datasets and isinstance(item[k], h5py.Dataset)]
-                ):
+                uneven = [k for k in item or () if k not in datasets and isinstance(item[k], h5py.Dataset)]
+                if uneven:
                     self.notes.append(
-                        f"Not read from {path.name}, being of another length: {', '.join(uneven)}."
+                        f"Not read from {path.name}, being of another length: {listing(uneven)}."
                     )
                 datasets |= {name: file[key] for key, name in QP_COLUMNS.items() if key in file}
                 self._paths = {name: dataset.name for name, dataset in datasets.items()}
@@ -82,17 +86,7 @@ class Hdf5Reader:
         self._widths = {
             name: int(np.prod(none.shape[1:])) * none.itemsize for name, (none, _) in columns.items()
         }
-        self.schema = pa.schema(
-            describe(
-                name,
-                pa.string()
-                if h5py.check_string_dtype(none.dtype) and none.ndim == 1
-                else from_numpy(none).type,
-                _text(attrs.get("unit", attrs.get("units"))),
-                _text(attrs.get("description")),
-            )
-            for name, (none, attrs) in columns.items()
-        )
+        self.schema = pa.schema(_field(name, none, attrs) for name, (none, attrs) in columns.items())
 
     def _describe_records(self, dataset: h5py.Dataset) -> dict[str, tuple[np.ndarray, dict]]:
         self.rows = len(dataset)

@@ -20,7 +20,7 @@ from skyjury.features.photometry import Photometry, choose_photometry
 from skyjury.features.redshift_column import find_redshift, unusable_redshifts
 from skyjury.features.units import unit_of
 from skyjury.io.arrow import is_numeric, is_text, vector_width
-from skyjury.io.catalog import Catalog, open_catalog
+from skyjury.io.catalog import open_catalog
 from skyjury.io.columns import numbers, stray_cell
 from skyjury.report.document import Block, Caution, Document, Section, Tabulation
 
@@ -43,13 +43,14 @@ def inspect_catalog(source: str, where: str | None = None) -> tuple[dict[str, An
     """The findings as plain JSON values, and as a document."""
     catalog = open_catalog(source, where=where)
     table = next(catalog.batches(rows=EXAMINED_ROWS))
-    rows = len(table) if len(table) < EXAMINED_ROWS else catalog.rows or _count(catalog)
+    rows = len(table) if len(table) < EXAMINED_ROWS else catalog.rows or sum(map(len, catalog.batches([])))
     strays = {name: text for name in table.column_names if (text := stray_cell(table, name))}
     clean = table.drop_columns(list(strays))
 
     id, id_trouble = _attempt(lambda: find_id(table))
     redshift, redshift_trouble = _attempt(lambda: find_redshift(table))
-    photometry, no_photometry = _attempt(lambda: choose_photometry(clean, exclude=[_in(clean, redshift)]))
+    readable = None if redshift in strays else redshift
+    photometry, no_photometry = _attempt(lambda: choose_photometry(clean, exclude=[readable]))
     features, _ = _attempt(lambda: choose_features(clean))
 
     undecided = redshift_trouble.startswith("The redshift could be")
@@ -65,7 +66,7 @@ def inspect_catalog(source: str, where: str | None = None) -> tuple[dict[str, An
         label = "bands" if band.width else f"band {band.name}"
         uses |= {band.column: label} | ({band.error: f"error of {label}"} if band.error else {})
     uses |= {name: use for name, use in ((id, "id"), (redshift, "redshift"), (classes, "class")) if name}
-    seen = _as_read(clean, features, photometry, _in(clean, redshift) if suits_photoz else None)
+    seen = _as_read(clean, features, photometry, readable if suits_photoz else None)
     columns = [
         _summarise(table, name, uses.get(name, "left out"), seen.get(name)) for name in table.column_names
     ]
@@ -116,20 +117,12 @@ def _command(job: str, source: str, options: dict[str, str | None]) -> str:
     return shlex.join([*parts, "-o", model])
 
 
-def _count(catalog: Catalog) -> int:
-    return sum(len(batch) for batch in catalog.batches(catalog.schema.names[:1]))
-
-
 def _attempt(step: Callable[[], T]) -> tuple[T | None, str]:
     """What `fit` would find, or else why it would stop."""
     try:
         return step(), ""
     except InputError as error:
         return None, str(error)
-
-
-def _in(table: pa.Table, name: str | None) -> str | None:
-    return name if name in table.column_names else None
 
 
 def _class_column(table: pa.Table, features: ColumnFeatures | None) -> str | None:
@@ -186,25 +179,19 @@ def _summarise(table: pa.Table, name: str, use: str, seen: np.ndarray | None) ->
         undetected = ~gap & (given == 99) & (seen != given if seen is not None else False) & ("band" in use)
         if (values := given[~gap & ~undetected & np.isfinite(given)]).size:
             exact = pa.types.is_integer(column.type) and not (gap & np.isfinite(given)).any()
-            low, high = (
-                pc.min_max(column).as_py().values()
-                if exact
-                else (f"{f(values):.5g}" for f in (np.min, np.max))
-            )
+            rounded = f"{values.min():.5g}", f"{values.max():.5g}"
+            low, high = pc.min_max(column).as_py().values() if exact else rounded
             summary.values = f"{low} to {high}" if low != high else str(low)
         summary.values += f"; 99, not detected ({undetected.sum():,})" if undetected.any() else ""
         return summary
     if is_text(column.type):
-        cells = pc.utf8_trim_whitespace(column.cast(pa.string()))
-        cells = cells.filter(pc.not_equal(cells, ""))
-        counts = pc.value_counts(cells)
+        counts = pc.value_counts(column.drop_null())
         top = counts.take(pc.array_sort_indices(counts.field("counts"), "descending")[:4]).to_pylist()
         if top and top[0]["counts"] == 1:
             summary.values = f"all distinct, such as {top[0]['values'][:30]}"
         else:
             summary.values = ", ".join(f"{one['values'][:20]} ({one['counts']:,})" for one in top)
             summary.values += f" and {len(counts) - 4:,} more" * (len(counts) > 4)
-        summary.missing = len(table) - len(cells)
     summary.missing_as = f"empty ({summary.missing:,})" if summary.missing else ""
     return summary
 
