@@ -23,7 +23,7 @@ MODEL, CATALOG = FORMATS[-1] / "model.skyjury", FORMATS[-1] / "catalog.parquet"
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
 def test_a_stored_model_gives_its_stored_answers(folder, tmp_path):
     model, expected = skyjury.load(folder / "model.skyjury"), pq.read_table(folder / "answers.parquet")
-    assert len(model.stack_.members_) == 6  # every kind of member, vector-leaf trees among them
+    assert len(model.stack_.members_) == 7  # every kind of member, vector-leaf trees among them
     model.save(tmp_path / "again.skyjury")
     for one in (model, skyjury.load(tmp_path / "again.skyjury")):
         found = one.predict(pq.read_table(folder / "catalog.parquet"), pdf=True)

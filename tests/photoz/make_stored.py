@@ -5,7 +5,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from skyjury import PhotoZ
-from skyjury.density import FlexCode, GPz, MixtureNetwork
+from skyjury.density import FlexCode, GPz, HistogramNetwork, MixtureNetwork
 from skyjury.models.archive import FORMAT_VERSION
 from skyjury.simulate.galaxies import galaxies
 
@@ -14,6 +14,7 @@ FOLDER = Path(__file__).parent / "stored" / f"format-{FORMAT_VERSION}"
 if __name__ == "__main__":
     FOLDER.mkdir(parents=True)
     members = [MixtureNetwork(networks=1, width=16), GPz(bases=6)]
+    members += [HistogramNetwork(networks=1, width=16, components=12)]
     members += [FlexCode(name, max_terms=6, colours=4) for name in ("xgboost", "forest", "lasso", "knn")]
     model = PhotoZ(members=members, extra=["size"], combiner="gated", z_phot="stack", grid_points=61)
     model.fit(galaxies(120, seed=1, bands=5))

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 from sklearn.utils.estimator_checks import check_estimator
 
-from skyjury.density import DensityStack, FlexCode, GPz, MixtureNetwork, PointStack
+from skyjury.density import DensityStack, FlexCode, GPz, HistogramNetwork, MixtureNetwork, PointStack
 from skyjury.density.grid import integrate, make_grid
 from skyjury.density.metrics import cde_loss
 from skyjury.density.regressors import Lasso
@@ -29,6 +29,7 @@ def two_peaks(rows, seed):
     ("member", "share"),
     [
         (MixtureNetwork(networks=1, steps=600, smoothing=3), 0.93),
+        (HistogramNetwork(networks=1, steps=600, smoothing=3), 0.85),
         (FlexCode("xgboost", max_terms=32), 0.8),
         (FlexCode("forest", max_terms=32), 0.85),
         (FlexCode("knn", max_terms=32), 0.85),
@@ -45,6 +46,19 @@ def test_a_member_comes_near_the_true_density(member, share):
     assert density.min() >= 0
     assert integrate(density, GRID) == pytest.approx(1, abs=1e-4)
     assert cde_loss(density, GRID, new_z) < share * cde_loss(truth, GRID, new_z)
+
+
+def test_a_histogram_learns_a_narrow_spike_but_not_the_rounding_of_redshifts():
+    rng = np.random.default_rng(0)
+    X, grid = rng.normal(size=(3000, 2)), make_grid(2, 2001)
+    z = np.where(rng.random(3000) < 0.2, rng.normal(1.1, 0.003, 3000), rng.normal(1, 0.2, 3000))
+    network = HistogramNetwork(networks=1, components=128, steps=300, z_max=2)
+    near = np.abs(grid - 1.1) < 0.01
+    assert network.fit(X, z).predict_density(X[:100], grid)[:, near].sum() / 1e5 == pytest.approx(
+        0.235, abs=0.04
+    )
+    comb = network.fit(X, rng.normal(1, 0.2, 3000).round(1)).predict_density(X[:100], grid).mean(axis=0)
+    assert comb[950:1050].max() < 2 * comb[950:1050].min()
 
 
 def test_gpz_tells_noise_from_a_lack_of_training_rows():
@@ -91,6 +105,7 @@ def test_a_member_works_in_a_pipeline():
     "estimator",
     [
         MixtureNetwork(networks=1, depth=1, width=8, components=1, steps=200),
+        HistogramNetwork(networks=1, depth=1, width=8, components=16, steps=200),
         GPz(bases=20, steps=200),
         FlexCode("lasso", max_terms=6),
         DensityStack([FlexCode("lasso", max_terms=4)], combiner="weighted", grid_points=101),

@@ -76,10 +76,24 @@ def test_any_row_gets_a_valid_density_that_does_not_depend_on_the_others(model, 
     assert numbers(among, "pdf")[0] == pytest.approx(density, abs=2e-3 * density.max())
 
 
+def test_mistakes_in_a_catalogue_are_named(model):
+    with pytest.raises(skyjury.InputError, match="needs mag_y, mag_err_y, which the table lacks"):
+        model.predict(TEST.drop_columns(["mag_y", "mag_err_y"]))
+
+
+def test_a_selection_of_a_dataframe_keeps_its_index(model):
+    frame = TEST[:200].to_pandas()
+    answers = model.predict(frame, where="mag_i < 22.5")
+    assert answers["object_id"].equals(frame["object_id"][frame["mag_i"] < 22.5])
+
+
 def test_the_compiled_path_agrees_with_numpy(model):
     many, few = model.predict(TEST.take(np.arange(21_000) % 3000)), model.predict(TEST)
     for name in ("z_mean", "z_std", "z_q16", "z_q975", "z_phot", "odds"):
         assert np.mean(np.abs(numbers(many, name)[-3000:] - numbers(few, name)) > 2e-4) < 0.002, name
+    many, few = model.evaluate(TEST.take(np.arange(21_000) % 3000)), model.evaluate(TEST)
+    for name in ("cde_loss", "log_score", "crps", "pit_ks"):
+        assert many[name] == pytest.approx(few[name], rel=2e-3), name
 
 
 def test_a_small_prediction_imports_neither_jax_nor_xgboost(model, tmp_path):

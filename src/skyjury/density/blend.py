@@ -8,6 +8,7 @@ import numpy as np
 
 from skyjury.density.calibration import Calibration, remap
 from skyjury.density.grid import cumulate, normalise, odds, quantiles, summarise
+from skyjury.density.metrics import RowScores, cde_losses
 from skyjury.density.weights import Weights
 from skyjury.learning.blocks import map_rows
 from skyjury.storable import storable
@@ -22,7 +23,7 @@ class Blend:
     calibration: Calibration | None = None
 
     def densities(self, X: np.ndarray) -> np.ndarray:
-        return self._run(X, np.zeros(len(X), np.float32), summaries=False, pdf=True)["pdf"]
+        return self._run(X, {}, summaries=False, pdf=True)["pdf"]
 
     def answer(
         self,
@@ -31,53 +32,56 @@ class Blend:
         *,
         pdf: bool = False,
         levels: Sequence[float] = (),
+        truth: np.ndarray | None = None,
     ) -> dict[str, np.ndarray]:
         """The summaries of `grid.summarise`, `z_phot` and `odds`; on request `pdf` and `quantiles`.
 
-        `z_phot` names one of the summaries, or gives the values.
+        `z_phot` names one of the summaries, or gives the values. With the true redshifts there are also
+        `scores`, the columns of `RowScores`, and `member_losses`, the CDE loss of each member alone.
         """
-        if isinstance(z_phot, str):
-            return self._run(X, np.zeros(len(X), np.float32), point=z_phot, pdf=pdf, levels=tuple(levels))
-        return self._run(
-            X, z_phot.astype(np.float32).clip(*self.grid[[0, -1]]), pdf=pdf, levels=tuple(levels)
-        )
+        given = {} if truth is None else {"truth": truth}
+        if not isinstance(z_phot, str):
+            given["z_phot"], z_phot = z_phot.clip(*self.grid[[0, -1]]), "z_phot"
+        return self._run(X, given, z_phot=z_phot, pdf=pdf, levels=tuple(levels))
 
-    def _run(self, X: np.ndarray, z_phot: np.ndarray, **wanted: Any) -> dict[str, np.ndarray]:
-        weights = self.weights.at(X) if self.weights else np.ones((len(X), len(self.members)), np.float32)
-        terms = self.calibration.at(X) if self.calibration else np.ones((len(X), 1), np.float32)
-        recipe = _Recipe(tuple(member.density for member in self.members), **wanted)
+    def _run(self, X: np.ndarray, given: dict[str, np.ndarray], **wanted: Any) -> dict[str, np.ndarray]:
+        weights = self.weights.at(X) if self.weights else np.ones((len(X), len(self.members)))
+        given = given | {"weights": weights} | ({"terms": self.calibration.at(X)} if self.calibration else {})
+        recipe = _Recipe(tuple(member.density for member in self.members), tuple(given), **wanted)
         parameters = (self.grid, [member.arrays(self.grid) for member in self.members])
         codes = [member.encode(X, self.grid) for member in self.members]
-        return map_rows(recipe, parameters, weights, terms, z_phot, *codes)
+        return map_rows(
+            recipe, parameters, *codes, *(np.asarray(rows, np.float32) for rows in given.values())
+        )
 
 
 @dataclass(frozen=True)
 class _Recipe:
-    """Equal recipes share one compilation."""
+    """Takes each member's code, then the arrays named in `given`. Equal recipes share one compilation."""
 
     members: tuple[Callable[..., Any], ...]
+    given: tuple[str, ...]
     summaries: bool = True
-    point: str | None = None
+    z_phot: str = "z_mode"
     pdf: bool = False
     levels: tuple[float, ...] = ()
 
-    def __call__(
-        self, xp: Any, parameters: Any, weights: Any, terms: Any, z_phot: Any, *codes: Any
-    ) -> dict[str, Any]:
-        grid, arrays = parameters
-        density = sum(
-            weights[:, k, None] * normalise(member(xp, arrays[k], codes[k], grid), grid)
-            for k, member in enumerate(self.members)
-        )
-        if terms.shape[1] > 1:
-            density = remap(xp, density, cumulate(xp, density, grid), terms)
+    def __call__(self, xp: Any, parameters: Any, *rows: Any) -> dict[str, Any]:
+        (grid, arrays), given = parameters, dict(zip(self.given, rows[len(self.members) :], strict=True))
+        each = [normalise(f(xp, arrays[k], rows[k], grid), grid) for k, f in enumerate(self.members)]
+        density = sum(given["weights"][:, k, None] * own for k, own in enumerate(each))
+        if "terms" in given:
+            density = remap(xp, density, cumulate(xp, density, grid), given["terms"])
         density = normalise(density, grid)
         answers = {"pdf": density} if self.pdf else {}
         if self.summaries:
             cdf = cumulate(xp, density, grid)
             answers |= summarise(xp, density, cdf, grid)
-            answers["z_phot"] = answers[self.point] if self.point else z_phot
+            answers["z_phot"] = (answers | given)[self.z_phot]
             answers["odds"] = odds(xp, density, cdf, grid, answers["z_phot"])
             if self.levels:
                 answers["quantiles"] = quantiles(xp, density, cdf, grid, np.array(self.levels, np.float32))
+        if (z := given.get("truth")) is not None:
+            answers["scores"] = xp.stack(RowScores.of(density, grid, z, xp), axis=1)
+            answers["member_losses"] = xp.stack([cde_losses(xp, own, grid, z) for own in each], axis=1)
         return answers

@@ -9,6 +9,7 @@ from skyjury.density.blend import Blend
 from skyjury.density.calibration import Calibration
 from skyjury.density.held_out import HeldOut, point_names
 from skyjury.density.points import COMBINERS, PointStack, best_estimate
+from skyjury.density.routes import Route
 from skyjury.density.scored import Scored
 from skyjury.density.weights import Weights
 from skyjury.learning.averages import mean_and_error
@@ -31,7 +32,7 @@ class Validation:
     kind: str  # of its weights
     z_phot: str  # a summary's name, or such as "lasso stack"
     scored: Scored
-    blind: list[tuple[np.ndarray, Blend]]  # numbers of scored rows, and the blend that did not see them
+    routes: list[Route]  # numbers of scored rows, and the blend that did not see them
     combiner_losses: dict[str, np.ndarray]  # each row's CDE loss under each kind of weights, uncalibrated
     points: dict[str, np.ndarray]  # with a point stack: each member's estimates, then each stack's
     rows: np.ndarray = field(init=False)  # where the scored rows stand in the training data
@@ -73,18 +74,17 @@ class Combining:
             f"{name} {point}": z
             for (name, point), z in zip(point_names(fits[0]), rows.points.T, strict=False)
         }
-        pieces: list[Any] = []
+        routes = []
         for k, p in sorted(set(zip(rows.fold, part, strict=True))):
             at, combiner = np.flatnonzero((rows.fold == k) & (part == p)), combiners[p]
             stacked = [stack.predict(rows.points[at]) for stack in combiner.stacks.values()]
             for method, z in zip(combiner.stacks, stacked, strict=True):
                 points.setdefault(f"{method} stack", np.empty(len(part)))[at] = z
             blend = Blend([fits[k][name] for name in mixed], grid, combiner.weights, combiner.calibration)
-            pieces.append((at, blend, stacked[0] if stacked else "z_mode"))
-        scored = Scored.of(pieces, rows.X, rows.z, rows.weight, rows.groups)
-        scored.member_losses = {name: rows.B[:, k, k] - 2 * rows.b[:, k] for k, name in enumerate(mixed)}
+            routes.append(Route(at, blend, stacked[0] if stacked else "z_mode"))
+        scored = Scored.of(routes, mixed, rows.X, rows.z, rows.weight, rows.groups)
         z_phot = f"{next(iter(final.stacks))} stack" if final.stacks else self._choose_estimate(scored, part)
-        return Validation(final, kind, z_phot, scored, [piece[:2] for piece in pieces], losses, points)
+        return Validation(final, kind, z_phot, scored, routes, losses, points)
 
     def _winner(self, losses: dict[str, np.ndarray], rows: HeldOut) -> str:
         if "gated" not in losses:

@@ -66,11 +66,11 @@ def _locate(xp: Any, grid: Any, z: Any) -> tuple[Any, Any]:
     return index.astype(np.int32), place - index
 
 
-def density_at(density: np.ndarray, grid: np.ndarray, z: np.ndarray) -> np.ndarray:
+def density_at(xp: Any, density: Any, grid: Any, z: Any) -> Any:
     """Each row's density at its own z: zero beyond the grid."""
-    index, part = _locate(np, grid, z[:, None])
-    left, right = _cell(np, density, index)
-    return np.where((z < grid[0]) | (z > grid[-1]), 0, (left + part * (right - left))[:, 0])
+    index, part = _locate(xp, grid, z[:, None])
+    left, right = _cell(xp, density, index)
+    return xp.where((z < grid[0]) | (z > grid[-1]), 0, (left + part * (right - left))[:, 0])
 
 
 def cdf_at(xp: Any, density: Any, cdf: Any, grid: Any, z: Any) -> Any:

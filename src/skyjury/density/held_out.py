@@ -9,11 +9,11 @@ import numpy as np
 from skyjury.density.blend import Blend
 from skyjury.density.gpz import GPz
 from skyjury.density.grid import cdf_at, cumulate, density_at, summarise, trapezoid
-from skyjury.density.scored import CHUNK
 from skyjury.learning.blocks import chunks
 from skyjury.learning.folds import take
 from skyjury.learning.parallel import run_all
 
+CHUNK = 4096  # rows whose densities are in memory together
 POINTS = ("z_mean", "z_median", "z_mode")
 
 
@@ -50,7 +50,7 @@ class HeldOut:
             found = {name: Blend([members[name]], grid).densities(X[at]) for name in mixed}
             cdfs = {name: cumulate(np, density, grid) for name, density in found.items()}
             f = np.stack(list(found.values()), axis=1)
-            b = [density_at(density, grid, z[at]) for density in found.values()]
+            b = [density_at(np, density, grid, z[at]) for density in found.values()]
             pit = [cdf_at(np, found[name], cdfs[name], grid, z[at, None])[:, 0] for name in mixed]
             summaries = {name: summarise(np, found[name], cdfs[name], grid) for name in mixed if points}
             estimates = member_points(members, point_names(members) if points else [], grid, X[at], summaries)

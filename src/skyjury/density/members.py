@@ -10,15 +10,20 @@ from sklearn.base import clone
 from skyjury.density.base import DensityEstimator
 from skyjury.density.flexcode import FlexCode
 from skyjury.density.gpz import GPz
-from skyjury.density.network import MixtureNetwork
+from skyjury.density.histogram import HistogramNetwork
+from skyjury.density.mixture import MixtureNetwork
+from skyjury.density.network import DensityNetwork
 from skyjury.errors import check_choice
 from skyjury.learning.folds import fit_rows
 
 MEMBERS: dict[str, Callable[..., DensityEstimator]] = {
-    # How much detail a survey rewards differs widely, so there are networks of three tempers to weigh.
+    # How much detail a survey rewards differs widely, so there are networks of several tempers to weigh.
     "mdn": partial(MixtureNetwork, gain=3.0, smoothing=1.0, noise_share=0.55, effort=0.9),
     "mdn-sharp": partial(MixtureNetwork, gain=6.0, smoothing=3.0, noise_share=0.4, effort=0.9),
     "mdn-smooth": partial(MixtureNetwork, gain=1.5, smoothing=4.0, noise_share=0.3, effort=0.6),
+    "mdn-peaked": partial(MixtureNetwork, gain=4.0, smoothing=2.5, width=96, components=24),
+    "histogram": partial(HistogramNetwork, gain=3.0, smoothing=1.0, noise_share=0.55, effort=0.6),
+    "histogram-sharp": partial(HistogramNetwork, gain=4.0, smoothing=2.0, noise_share=0.45, effort=0.6),
     "gpz": GPz,
     "flexcode-xgboost": partial(FlexCode, "xgboost"),
     "flexcode-forest": partial(FlexCode, "forest"),
@@ -41,7 +46,7 @@ def new_member(member: Any, **settings: Any) -> tuple[str, DensityEstimator]:
             **{key: settings[key] for key in settings.keys() & made.get_params().keys()}
         )
     name, estimator = member if isinstance(member, tuple) else (type(member).__name__, member)
-    if isinstance(estimator, MixtureNetwork) and "noise_directions" in settings:  # they go with the features
+    if isinstance(estimator, DensityNetwork) and "noise_directions" in settings:  # they go with the features
         return name, clone(estimator).set_params(noise_directions=settings["noise_directions"])
     if isinstance(estimator, DensityEstimator):
         return name, clone(estimator)

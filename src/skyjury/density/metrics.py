@@ -1,10 +1,10 @@
 """Scores of redshift estimates and densities. docs/definitions.md has the formulas."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from skyjury.density.grid import cdf_at, cumulate, density_at, integrate
+from skyjury.density.grid import cdf_at, cumulate, density_at, integrate, spacing
 from skyjury.learning.averages import mean_and_error, quantile
 
 OUTLIER = 0.15
@@ -43,15 +43,15 @@ class RowScores(NamedTuple):
     pit: np.ndarray
 
     @classmethod
-    def of(cls, density: np.ndarray, grid: np.ndarray, z: np.ndarray) -> "RowScores":
-        at_truth, cdf = density_at(density, grid, z), cumulate(np, density, grid)
-        step = ((grid - z[:, None].astype(np.float32)) / (grid[1] - grid[0]) + 0.5).clip(0, 1)
-        beyond = np.abs(z - z.clip(grid[0], grid[-1]))
+    def of(cls, density: Any, grid: Any, z: Any, xp: Any = np) -> "RowScores":
+        cdf = cumulate(xp, density, grid)
+        step = xp.clip((grid - z[:, None].astype(np.float32)) / spacing(grid) + 0.5, 0, 1)
+        beyond = xp.abs(z - xp.clip(z, grid[0], grid[-1]))
         return cls(
-            cde_loss=cde_losses(density, grid, z),
-            log_score=-np.log(at_truth + LEAST_DENSITY),
+            cde_loss=cde_losses(xp, density, grid, z),
+            log_score=-xp.log(density_at(xp, density, grid, z) + LEAST_DENSITY),
             crps=integrate(cdf * cdf + step * (1 - 2 * cdf), grid) + beyond,
-            pit=cdf_at(np, density, cdf, grid, z[:, None])[:, 0],
+            pit=cdf_at(xp, density, cdf, grid, z[:, None])[:, 0],
         )
 
     def means(self, weight: np.ndarray | None = None, groups: np.ndarray | None = None) -> dict[str, float]:
@@ -65,11 +65,11 @@ class RowScores(NamedTuple):
 
 def cde_loss(density: np.ndarray, grid: np.ndarray, z: np.ndarray, weight: np.ndarray | None = None) -> float:
     """mean(integral of f^2) - 2 mean f(z): the integrated squared error less a constant. Lower is better."""
-    return float(np.average(cde_losses(density, grid, z), weights=weight))
+    return float(np.average(cde_losses(np, density, grid, z), weights=weight))
 
 
-def cde_losses(density: np.ndarray, grid: np.ndarray, z: np.ndarray) -> np.ndarray:
-    return integrate(density * density, grid) - 2 * density_at(density, grid, z)
+def cde_losses(xp: Any, density: Any, grid: Any, z: Any) -> Any:
+    return integrate(density * density, grid) - 2 * density_at(xp, density, grid, z)
 
 
 def pit_ks(pit: np.ndarray, weight: np.ndarray | None = None) -> float:

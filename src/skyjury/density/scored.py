@@ -1,19 +1,18 @@
 """A model's answers beside the truth: what scores and reports are made from."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from skyjury.density.blend import Blend
-from skyjury.density.metrics import RowScores, cde_losses, point_scores
+from skyjury.density.metrics import RowScores, point_scores
+from skyjury.density.routes import Route, follow
 from skyjury.learning.averages import mean_and_error, quantile
-from skyjury.learning.blocks import chunks
 from skyjury.learning.folds import take
+from skyjury.learning.scaling import thin
 
-CHUNK = 8192  # rows whose densities are in memory together
-KEPT_DENSITIES = 20_000
+KEPT_DENSITIES = 10_000
 
 
 @dataclass
@@ -37,33 +36,24 @@ class Scored:
     @classmethod
     def of(
         cls,
-        parts: list[tuple[np.ndarray, Blend, str | np.ndarray]],
+        routes: Sequence[Route],
+        members: Sequence[str],
         X: np.ndarray,
         z: np.ndarray,
         weight: np.ndarray | None = None,
         groups: np.ndarray | None = None,
     ) -> Self:
-        """Each of `parts` holds row numbers, the blend that answers them and its `z_phot`. Together they
-        must cover every row once. `member_losses` is left for the caller to fill.
-        """
-        every = -(-len(z) // KEPT_DENSITIES)
-        answers: dict[str, np.ndarray] = {}
-        scores, densities = (
-            np.empty((4, len(z))),
-            np.empty((len(z[::every]), len(parts[0][1].grid)), np.float32),
-        )
-        for rows, blend, z_phot in parts:
-            for chunk in chunks(len(rows), CHUNK):
-                at = rows[chunk]
-                found = blend.answer(X[at], z_phot if isinstance(z_phot, str) else z_phot[chunk], pdf=True)
-                density = found.pop("pdf")
-                scores[:, at] = RowScores.of(density, blend.grid, z[at])
-                densities[at[at % every == 0] // every] = density[at % every == 0]
-                for name, values in found.items():
-                    answers.setdefault(name, np.empty(len(z)))[at] = values
-        weight = np.ones(len(z)) if weight is None else weight
-        sample = np.arange(0, len(z), every)
-        return cls(parts[0][1].grid, z, weight, groups, answers, RowScores(*scores), {}, sample, densities)
+        """Each route's blend has the `members`, or a single one whose loss then counts for each of them."""
+        grid, sample = routes[0].blend.grid, thin(np.arange(len(z)), KEPT_DENSITIES)
+        answers = {name: values.astype(np.float64) for name, values in follow(routes, X, z).items()}
+        scores = RowScores(*answers.pop("scores").T)
+        losses = np.broadcast_to(answers.pop("member_losses").T, (len(members), len(z)))
+        densities = np.empty((len(sample), len(grid)), np.float32)
+        for rows, blend, _ in routes:
+            kept = np.isin(sample, rows)
+            densities[kept] = blend.densities(X[sample[kept]])
+        weight, each = np.ones(len(z)) if weight is None else weight, dict(zip(members, losses, strict=True))
+        return cls(grid, z, weight, groups, answers, scores, each, sample, densities)
 
     @property
     def z_phot(self) -> np.ndarray:
@@ -119,15 +109,3 @@ class Scored:
             | point_scores(self.z_phot, self.z, self.weight, self.groups)
             | {"members": members, "nz": self.nz_scores()}
         )
-
-
-def member_losses(
-    members: Mapping[str, Any], grid: np.ndarray, X: np.ndarray, z: np.ndarray
-) -> dict[str, np.ndarray]:
-    """Each row's CDE loss under each member alone."""
-    return {
-        name: np.concatenate(
-            [cde_losses(Blend([member], grid).densities(X[at]), grid, z[at]) for at in chunks(len(z), CHUNK)]
-        )
-        for name, member in members.items()
-    }

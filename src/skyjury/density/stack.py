@@ -17,6 +17,7 @@ from skyjury.density.grid import make_grid
 from skyjury.density.held_out import HeldOut, member_points, point_names
 from skyjury.density.members import new_member
 from skyjury.density.metrics import cde_loss
+from skyjury.density.network import DensityNetwork
 from skyjury.errors import check_choice
 from skyjury.learning.averages import effective_rows
 from skyjury.learning.folds import accepted, assign_folds, cross_fit, draw_seed, fit_rows, take
@@ -99,14 +100,9 @@ class DensityStack(DensityEstimator):
         scoring = weight if score_weight is None else score_weight
         fold, part = self._split(scoring, groups, seed)
 
-        fits: list[dict[str, Any]] = [{} for _ in range(fold.max() + 1)]
         members = self._members(seed)
-        # On one machine each member keeps all cores busy by itself; a cluster gets them all at once.
-        for batch in [list(members)] if executor else [[name] for name in members]:
-            fitted = cross_fit([members[name] for name in batch], X, z, fold, executor=executor, **extras)
-            for name, models in zip(batch, fitted, strict=True):
-                for fit, model in zip(fits, models, strict=True):
-                    fit[name] = model
+        fitted = cross_fit(list(members.values()), X, z, fold, executor=executor, **extras)
+        fits = [dict(zip(members, models, strict=True)) for models in zip(*fitted, strict=True)]
         mixed = [name for name in members if name not in self.points_only] or list(members)
 
         rows = np.argsort(fold, kind="stable")[np.sum(fold < 0) :]
@@ -128,7 +124,7 @@ class DensityStack(DensityEstimator):
         self.point_inputs_ = (
             [point_names(members)[k] for k in self.point_stack_.used_] if self.point_stack_ else []
         )
-        final = fits[0] | self._refitted(fits[0], X, z, extras, executor)
+        final = fits[0] if self.shares else fits[0] | self._refitted(fits[0], X, z, extras, executor)
         self.point_members_ = {name: final[name] for name, _ in self.point_inputs_}
         self.blend_ = Blend([final[name] for name in used], self.grid_, weights, combiner.calibration)
         return self
@@ -211,14 +207,11 @@ class DensityStack(DensityEstimator):
         executor: Executor | None,
     ) -> dict[str, Any]:
         """The members that lead, having learnt from all rows. For the others it is not worth the time."""
-        refitted = {}
-        for name, member in members.items():
-            if not self.shares and self.weights_.get(name, 0) >= (
-                0.1 if hasattr(member, "continue_fit") else 0.3
-            ):
-                if hasattr(member, "continue_fit"):
-                    task = partial(copy(member).continue_fit, X, z, **accepted(member, extras))
-                else:
-                    task = partial(fit_rows, clone(member), X, z, **extras)
-                (refitted[name],) = run_all([task], executor)
-        return refitted
+        tasks = {}
+        for name, weight in self.weights_.items():
+            member = members[name]
+            if isinstance(member, DensityNetwork) and weight >= 0.1:
+                tasks[name] = partial(copy(member).continue_fit, X, z, **accepted(member, extras))
+            elif weight >= 0.3:
+                tasks[name] = partial(fit_rows, clone(member), X, z, **extras)
+        return dict(zip(tasks, run_all(list(tasks.values()), executor), strict=True))

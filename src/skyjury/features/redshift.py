@@ -124,9 +124,7 @@ class RedshiftFeatures:
         for band, (at, usual) in zip(self.with_errors, self.usual_errors, strict=True):
             excess = _log(rows.error[:, band]) - np.interp(magnitude[:, band], at, usual).astype(np.float32)
             excess[np.isnan(excess)] = 0
-            parts.append(
-                (excess if self.published else 0.5 * excess / np.sqrt(1 + 3 * np.abs(excess)))[:, None]
-            )
+            parts.append((excess if self.published else excess / np.sqrt(1 + 3 * np.abs(excess)))[:, None])
         scaled = self.extra_scaler.transform(rows.extra)
         for column, count in enumerate(self.categories):
             parts.append(rows.extra[:, [column]] == np.arange(count) if count else scaled[:, [column]])
@@ -139,7 +137,7 @@ class RedshiftFeatures:
         bands, first = len(self.typical), self.colours + (bool(len(self.typical)) and not self.published)
         others = np.arange(first, width - len(self.rare))
         directions = np.zeros((bands + len(others), width), np.float32)
-        directions[np.arange(bands, len(directions)), others] = 1
+        directions[np.arange(bands, len(directions)), others] = 1 + (others < first + len(self.with_errors))
         unknown = 0.03
         if scaler := self.colour_scaler:
             directions[:bands, : self.colours] = -np.diff(np.eye(bands)) / scaler.scale_ @ scaler.rotation_

@@ -15,7 +15,7 @@ Loss = Callable[..., Any]
 # number of rows and steps, and a catalogue never has to fit in a GPU's memory.
 STEPS_PER_CALL = 100
 
-_COMPILING = Lock()
+_MAKING = Lock()
 
 
 def train(
@@ -47,6 +47,8 @@ def train(
     needed, queue = STEPS_PER_CALL * batch, np.empty(0, dtype=np.intp)
     zeros = jax.tree.map(np.zeros_like, parameters)
     state = (parameters, np.int32(0), zeros, zeros)
+    with _MAKING:
+        loop, compiling = _loop(loss)
     for call_rates in rates.reshape(calls, -1):
         while len(queue) < needed:
             queue = np.concatenate([queue, resample(weight, max(len(weight), needed // 16), rng)])
@@ -55,14 +57,14 @@ def train(
         drawn = augment(rng, *drawn) if augment else drawn
         batches = [array.reshape(STEPS_PER_CALL, batch, *array.shape[1:]) for array in drawn]
         arguments = (state, batches, call_rates, np.float32(decay))
-        with _COMPILING:  # threads that start together would each compile the same loop
-            compiled = _loop(loss).lower(*arguments).compile()
+        with compiling:  # threads that start together would each compile the same loop
+            compiled = loop.lower(*arguments).compile()
         state = jax.block_until_ready(compiled(*arguments))
     return jax.tree.map(np.array, state[0])
 
 
 @cache
-def _loop(loss: Loss) -> Any:
+def _loop(loss: Loss) -> tuple[Any, Lock]:
     import jax
     import jax.numpy as jnp
     import optax
@@ -82,4 +84,4 @@ def _loop(loss: Loss) -> Any:
 
         return jax.lax.scan(step, state, (batches, rates))[0]
 
-    return jax.jit(run)
+    return jax.jit(run), Lock()

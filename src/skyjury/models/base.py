@@ -19,7 +19,7 @@ from skyjury.io.catalog import Catalog, open_catalog
 from skyjury.io.columns import find_column, has_column
 from skyjury.io.labels import Joined, join_labels
 from skyjury.io.sample import sample_rows
-from skyjury.learning.blocks import part_of
+from skyjury.learning.parallel import blas_threads
 from skyjury.models import archive
 from skyjury.models.labelled import Labelled
 from skyjury.models.options import check_seed, listed
@@ -129,7 +129,7 @@ class TableModel(Predictor):
         self._check_fitted()
         rows = self._scoring_rows(labelled, where, labels, radius, target)
         rows = rows.drop(self.trained_.contains(rows.table), "were trained on, so their scores would flatter")
-        with part_of(len(rows) // 2):  # scoring compiles more than one function, so it pays later
+        with blas_threads(1):
             rows, scores, sections = self._evaluate(rows)
         scores = {"job": self.job, "rows": len(rows), "dropped": rows.dropped} | scores
         return Evaluation(

@@ -19,7 +19,7 @@ from skyjury.errors import InputError
 from skyjury.features.naming import find_id
 from skyjury.io.arrow import concatenate
 from skyjury.io.catalog import Catalog, open_catalog
-from skyjury.io.columns import find_column, has_column
+from skyjury.io.columns import find_column, has_column, listing
 from skyjury.io.frames import like
 from skyjury.io.writers import open_writer
 from skyjury.learning.blocks import part_of
@@ -64,7 +64,7 @@ class Predictor(ABC):
         tally = self.stream(open_catalog(catalog, where=where), parts.append, keep=keep, **options)
         if alarm := tally.alarm():
             warnings.warn(alarm, stacklevel=2)
-        return like(catalog, concatenate(parts))
+        return like(catalog, concatenate(parts), where=where)
 
     def predict_to(
         self,
@@ -149,8 +149,14 @@ class Predictor(ABC):
 
     def _read_columns(self, catalog: Catalog) -> list[str]:
         """What the model reads of a catalogue, spelt as in training."""
+        names = catalog.schema.names
+        if lacking := [name for name in self.inputs_ if not has_column(names, name)]:
+            raise InputError(
+                f"The model needs {listing(lacking)}, which {catalog.name} lacks. Rename its columns, or add "
+                f"them empty if they were not observed. It has {listing(names)}."
+            )
         optional = [*self.trained_.labels, *self._optional_inputs()]
-        return [*self.inputs_, *(name for name in optional if has_column(catalog.schema.names, name))]
+        return [*self.inputs_, *(name for name in optional if has_column(names, name))]
 
     def _own_id(self, table: pa.Table) -> str | None:
         """The id column of a catalogue other than the training one, which may name it differently."""

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skyjury.features.naming import is_numeric
+from skyjury.io.arrow import is_numeric
 from skyjury.io.columns import numbers
 from skyjury.learning.scaling import centre_and_scale, thin
 from skyjury.storable import storable

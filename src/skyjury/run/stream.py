@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from skyjury.errors import InputError
 from skyjury.flags import MEANINGS, Flag
 from skyjury.learning.parallel import cores
 
@@ -71,7 +72,12 @@ def stream(
         writing: Future[object] = helpers.submit(lambda: None)
         while (batch := reading.result()) is not None:
             reading = helpers.submit(next, remaining, None)
-            answers = answer(batch)
+            try:
+                answers = answer(batch)
+            except InputError as error:  # which counts rows from the start of its batch
+                if not tally.rows:
+                    raise
+                raise InputError(f"After the first {tally.rows:,} rows: {error}") from error
             writing.result()
             writing = helpers.submit(write, answers)
             tally.add(answers)

@@ -12,10 +12,11 @@ import pyarrow as pa
 from skyjury.density.blend import Blend
 from skyjury.density.combining import KINDS
 from skyjury.density.points import ESTIMATES
-from skyjury.density.scored import Scored, member_losses
+from skyjury.density.routes import Route, follow
+from skyjury.density.scored import Scored
 from skyjury.errors import InputError, check_choice
-from skyjury.features.naming import find_redshift
 from skyjury.features.redshift import Observed, RedshiftFeatures
+from skyjury.features.redshift_column import find_redshift
 from skyjury.flags import Flag
 from skyjury.io.catalog import Catalog
 from skyjury.io.labels import Joined
@@ -144,14 +145,8 @@ class PhotoZ(TableModel):
         observed = self.reader_.observe(table)
         X, blank = self.features_.matrix(observed), observed.blank
         levels = LEVELS[1:-1].tolist() if compact else ()
-        found: dict[str, np.ndarray] = {}
-        for rows, blend, z_phot in self._routes(X, observed):
-            for name, values in blend.answer(X[rows], z_phot, pdf=pdf, levels=levels).items():
-                if len(rows) == len(X):
-                    found[name] = values
-                else:
-                    found.setdefault(name, np.empty((len(X), *values.shape[1:]), np.float32))[rows] = values
-        columns = described(found, self.grid_, self.stack_.z_phot_)
+        answers = follow(self._routes(X, observed), X, pdf=pdf, levels=levels)
+        columns = described(answers, self.grid_, self.stack_.z_phot_)
         for column in columns.values():
             column.values[blank] = np.nan
         outside = self.domain_.outside(self.features_.domain(X, observed)) & ~blank
@@ -163,20 +158,18 @@ class PhotoZ(TableModel):
     def _evaluate(self, rows: Labelled) -> tuple[Labelled, dict[str, Any], list[Section]]:
         rows, z, observed = self._measured(*with_redshifts(self, rows, training=False))
         X = self.features_.matrix(observed)
-        scored = Scored.of(self._routes(X, observed), X, z, rows.weight, rows.groups)
-        scored.member_losses = member_losses(self.stack_.members_, self.stack_.grid_, X, z)
-        return rows, *reports.on_evaluation(self, scored, observed)
+        routes = self._routes(X, observed)
+        scored = Scored.of(routes, list(self.stack_.members_), X, z, rows.weight, rows.groups)
+        return rows, *reports.on_evaluation(self, scored, observed, routes)
 
-    def _routes(self, X: np.ndarray, observed: Observed) -> list[tuple[np.ndarray, Blend, str | np.ndarray]]:
+    def _routes(self, X: np.ndarray, observed: Observed) -> list[Route]:
         """Who answers which rows: the stack, but for those with a gap that it never learnt to expect."""
-        gapped = observed.gaps[:, self.features_.rare].any(axis=1)
-        routes = []
+        gapped, stack, routes = observed.gaps[:, self.features_.rare].any(axis=1), self.stack_, []
         if not gapped.all() or not len(X):
-            whole = np.flatnonzero(~gapped)
-            routes.append((whole, self.stack_.blend_, self.stack_.point_estimate(X[whole])))
+            routes.append(Route(np.flatnonzero(~gapped), stack.blend_, stack.point_estimate(X[~gapped])))
         if gapped.any():
-            z_phot = self.stack_.z_phot_ if self.stack_.z_phot_ in ESTIMATES else "z_mean"
-            routes.append((np.flatnonzero(gapped), Blend([self.gap_network_], self.stack_.grid_), z_phot))
+            z_phot = stack.z_phot_ if stack.z_phot_ in ESTIMATES else "z_mean"
+            routes.append(Route(np.flatnonzero(gapped), Blend([self.gap_network_], stack.grid_), z_phot))
         return routes
 
     def _measured(self, rows: Labelled, z: np.ndarray) -> tuple[Labelled, np.ndarray, Observed]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from skyjury.density.members import new_member
-from skyjury.density.network import MixtureNetwork
+from skyjury.density.mixture import MixtureNetwork
 from skyjury.density.stack import DensityStack
 from skyjury.features.redshift import Observed
 from skyjury.learning.folds import take
@@ -13,14 +13,17 @@ from skyjury.learning.folds import take
 if TYPE_CHECKING:
     from skyjury.models.photoz.model import PhotoZ
 
-NETWORKS = ["mdn", "mdn-sharp", "mdn-smooth"]
+MIXTURES = ["mdn", "mdn-sharp", "mdn-smooth"]
+# The two kinds take turns, so that their training loops compile side by side.
+NETWORKS = ["histogram", "mdn", "histogram-sharp", "mdn-sharp", "mdn-smooth"]
+FEWEST_FOR_HISTOGRAMS = 3000  # rows; with fewer, the default has two networks of each mixture instead
 FLEXCODES = ["flexcode-xgboost", "flexcode-forest", "flexcode-lasso", "flexcode-knn"]
 GAP_ROWS = 100_000
 
 # For each preset: its members, their settings, and the stack's.
 PRESETS: dict[str, tuple[list[str], dict[str, Any], dict[str, Any]]] = {
-    "default": (NETWORKS, {}, {}),
-    "best": ([*NETWORKS, "gpz", "flexcode-xgboost"], {"networks": 6}, {}),
+    "default": (NETWORKS, {"networks": 1}, {}),
+    "best": ([*NETWORKS, "mdn-peaked", "gpz", "flexcode-xgboost"], {"networks": 5}, {}),
     # Of 300 parts, 150 fit the members and 20 tune them; 100 fit the combiner and 20 tune it; 10 test.
     "paper": (
         [*FLEXCODES, "gpz"],
@@ -38,6 +41,8 @@ PRESETS: dict[str, tuple[list[str], dict[str, Any], dict[str, Any]]] = {
 
 def new_stack(model: "PhotoZ", z: np.ndarray, noise_directions: np.ndarray) -> DensityStack:
     names, own, settings = PRESETS[model.preset]
+    if model.preset == "default" and len(z) < FEWEST_FOR_HISTOGRAMS:
+        names, own = MIXTURES, {}
     features = model.features_
     common = {
         "rescale": features.published,

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from skyjury.density.blend import Blend
 from skyjury.density.metrics import cde_loss
+from skyjury.density.routes import Route
 from skyjury.density.scored import Scored
 from skyjury.features.redshift import Observed
 from skyjury.learning.averages import effective_rows
@@ -39,9 +39,6 @@ _SPELLINGS = {
     " z_": ", ",
 }
 
-Blind = Sequence[tuple[np.ndarray, Blend]]
-"""Numbers of scored rows, each with a blend that did not see them."""
-
 
 def on_fit(
     model: "PhotoZ", rows: Labelled, observed: Observed, shift: Shift | None
@@ -62,17 +59,17 @@ def on_fit(
     sections = [
         _columns(model, rows),
         *selection,
-        *_sections(model, scored, scores, table, observed, validation.blind),
+        *_sections(model, scored, scores, table, observed, validation.routes),
     ]
     return scores, sections + (_paper(model, scored) if validation.points else [])
 
 
 def on_evaluation(
-    model: "PhotoZ", scored: Scored, observed: Observed
+    model: "PhotoZ", scored: Scored, observed: Observed, routes: Sequence[Route]
 ) -> tuple[dict[str, Any], list[Section]]:
     scored = _with_magnitudes(model, scored, observed)
-    scores, blind = _scores(model, scored), [(np.arange(len(scored.z)), model.stack_.blend_)]
-    return scores, _sections(model, scored, scores, score_table({"value": scores}), observed, blind)
+    scores = _scores(model, scored)
+    return scores, _sections(model, scored, scores, score_table({"value": scores}), observed, routes)
 
 
 def _inputs(model: "PhotoZ") -> list[str]:
@@ -103,7 +100,7 @@ def _sections(
     scores: dict[str, Any],
     table: Tabulation,
     observed: Observed,
-    blind: Blind,
+    routes: Sequence[Route],
 ) -> list[Section]:
     blend, grid = model.stack_.blend_, model.grid_
     about = f"z_phot is {in_words(model.stack_.z_phot_)}."
@@ -117,7 +114,7 @@ def _sections(
         member_section(scored, model.stack_.weights_),
         *plots,
         importance_section(
-            partial(_importances, model, scored, observed, blind),
+            partial(_importances, model, scored, observed, routes),
             len(_inputs(model)),
             "rise in CDE loss",
             "How much worse the densities become when one input is taken from another object; a band is "
@@ -127,13 +124,15 @@ def _sections(
     ]
 
 
-def _importances(model: "PhotoZ", scored: Scored, observed: Observed, blind: Blind) -> dict[str, float]:
+def _importances(
+    model: "PhotoZ", scored: Scored, observed: Observed, routes: Sequence[Route]
+) -> dict[str, float]:
     """The rise in CDE loss when one band or other feature is taken from another row.
 
     A band is swapped as its colour against the reference band, and the reference band as the brightness of
     all: swapping one bare magnitude would make objects that do not exist.
     """
-    rows, blend = max(blind, key=lambda piece: len(piece[0]))
+    rows, blend, _ = max(routes, key=lambda route: len(route.rows))
     rows = thin(rows, 1500)
     own, other = observed.take(rows), observed.take(np.random.default_rng(0).permutation(rows))
     bands, reference = own.magnitude.shape[1], model.features_.reference

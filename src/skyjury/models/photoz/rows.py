@@ -6,32 +6,30 @@ import numpy as np
 import pyarrow as pa
 
 from skyjury.errors import InputError
+from skyjury.features.band_choice import NoBands
 from skyjury.features.columns import choose_features
 from skyjury.features.gaps import read_numbers, stated_markers
-from skyjury.features.naming import holds_redshifts, is_numeric
-from skyjury.features.photometry import NoBands, choose_photometry
+from skyjury.features.photometry import choose_photometry
 from skyjury.features.redshift import RedshiftInputs
-from skyjury.io.columns import find_column, name_key
+from skyjury.features.redshift_column import holds_redshifts, unusable_redshifts
+from skyjury.io.arrow import is_numeric
+from skyjury.io.columns import find_column, has_column, name_key
 from skyjury.io.labels import Joined
 from skyjury.models.labelled import Labelled
 
 if TYPE_CHECKING:
     from skyjury.models.photoz.model import PhotoZ
 
-HIGHEST_REDSHIFT = 20
-
 
 def with_z_band(joined: Joined, table: pa.Table) -> Joined:
     """Labels called `z` become `redshift` where they would take the place of `table`'s z band."""
-    z = next((name for name in table.column_names if name_key(name) == "z"), None)
-    if (
-        z is None
-        or name_key(joined.target) != "z"
-        or not is_numeric(table[z].type)
-        or holds_redshifts(table, z)
-    ):
+    if name_key(joined.target) != "z" or not has_column(table.column_names, "z"):
         return joined
-    kept = table.select([name for name in table.column_names if name_key(name) != "redshift"])
+    z = find_column(table.column_names, "z")
+    if not is_numeric(table[z].type) or holds_redshifts(table, z):
+        return joined
+    others = [name for name in joined.table.column_names if name_key(name) not in ("z", "redshift")]
+    kept = joined.table.select(others).append_column(table.field(z), table[z])
     note = f"{joined.note} They are called redshift here, since {z} is a band."
     return Joined(kept.append_column("redshift", joined.table[joined.target]), "redshift", note)
 
@@ -44,14 +42,7 @@ def with_redshifts(model: "PhotoZ", rows: Labelled, *, training: bool) -> tuple[
         raise InputError(
             f"Column {rows.target!r} of {rows.name} holds vectors, not redshifts. Name another with --target."
         )
-    rules = {
-        "have no redshift": ~np.isfinite(z),
-        "have a negative redshift, which marks a star or a gap": z < 0,
-        f"have a redshift above {HIGHEST_REDSHIFT}, or 9.999, which marks a gap": (z > HIGHEST_REDSHIFT)
-        | (np.abs(z - 9.995) < 0.006),
-        "have a redshift of exactly 0, too many to be anything but a gap": (z == 0)
-        & (np.sum(z == 0) > max(5, 0.01 * len(z))),
-    }
+    rules = unusable_redshifts(z)
     if training and model.z_max:
         rules[f"lie beyond --z-max {model.z_max:g}, where no density will reach"] = z > model.z_max
     kept = np.ones(len(z), bool)
