@@ -8,13 +8,14 @@ import jax  # noqa: F401
 import numpy as np
 import optax  # noqa: F401
 import pandas as pd
-import sklearn.metrics  # noqa: F401
 import xgboost  # noqa: F401
 from harness import WORK, data_folder, peer_python, publish, run_peer, skyjury, timed
 
 from skyjury import Classifier, load
 from skyjury.classification import metrics
 from skyjury.io.writers import write_table
+from skyjury.learning.averages import mean_and_error
+from skyjury.report.classify.scores import Scored
 from skyjury.simulate.sources import stars_and_galaxies
 
 DATA = data_folder() / "classify"
@@ -50,9 +51,8 @@ def faint():
         scores = [f"{metrics.accuracy(y, p):.2%}", f"{metrics.log_loss(y, p):.4f}"]
         speeds = [f"{result['fit_seconds']:.1f} s", f"{len(y) / result['predict_seconds']:,.0f}"]
         overall.append([name, *scores, f"{metrics.calibration_error(y, p, weight):.4f}", *speeds])
-        rows = y[in_bin], p[in_bin].argmax(axis=1), weight[in_bin]
-        shares = [score(*rows, 0) for score in (metrics.completeness, metrics.contamination)]
-        binned.append([name, *(f"{100 * s.value:.1f} ± {100 * s.error:.1f}%" for s in shares)])
+        galaxies, _ = Scored(["galaxy", "star"], y, p, weight).per_class(p.argmax(axis=1), in_bin).cells()
+        binned.append([name, *galaxies[2:]])
     peers = f"AutoGluon {results['AutoGluon, default preset']['version']}"
     header = ["", "accuracy", "log loss", "calibration error", "fit", "rows/s"]
     publish("classify-faint", header, overall, peers=peers)
@@ -84,18 +84,30 @@ def bzcat():
         "default": {},
         "`--trust-gaps`": {"trust_gaps": True},
     }
-    models, rows = [], []
+    unknown = pd.read_csv(catalog).query("`class` == 'BZU'")
+    truth = unknown.name.map(pd.read_csv(later).set_index("name")["class"].str.upper())
+    known, y = truth.notna().to_numpy(), (truth.dropna() == "FSRQ").to_numpy(int)
+    models, results = [], {}
     for name, options in settings.items():
         model, seconds = timed(Classifier(classes="BLL,FSRQ", **options).fit, catalog)
-        scores = (model.scores_, model.evaluate(catalog, labels=later))
-        cells = [cell for s in scores for cell in (f"{s['accuracy']:.1%}", f"{s['log_loss']:.3f}")]
-        rows.append([name, *cells, f"{scores[1]['auc']:.3f}", f"{seconds:.0f} s"])
+        p = model.predict(unknown)[["p_BLL", "p_FSRQ"]]
+        results[name] = model.scores_ | {"fit_seconds": seconds, "probabilities": p}
         models.append(model)
+    results["an untuned vote in scikit-learn"] = run_peer(Path(sys.executable), "classify_vote.py", catalog)
+    rows = []
+    for name, result in results.items():
+        p = np.asarray(result["probabilities"])[known]
+        blind = [
+            f"{metrics.accuracy(y, p):.1%}",
+            "{:.2f} ± {:.2f}".format(*mean_and_error(metrics.losses(y, p))),
+        ]
+        blind.append(f"{metrics.auc(y, p, np.ones(len(y))):.3f}")
+        own = [f"{result['accuracy']:.1%}", f"{result['log_loss']:.3f}"]
+        rows.append([name, *own, *blind, f"{result['fit_seconds']:.0f} s"])
     header = ["", "cross-validated accuracy", "log loss", "later classes: accuracy", "log loss", "AUC", "fit"]
     publish("classify-bzcat", header, rows)
 
     def ask(model, threshold):
-        unknown = pd.read_csv(catalog).query("`class` == 'BZU'")
         return model.adjusted(threshold=threshold).predict(unknown, votes=True)
 
     def verdicts(model, threshold):
@@ -132,20 +144,15 @@ def blind():
 
 
 def million(rows=1_000_000):
-    train, saved = WORK / "sources.parquet", WORK / "sources.skyjury"
-    write_table(train, stars_and_galaxies(rows), overwrite=True, provenance={})
+    train, test, saved = WORK / "sources.parquet", WORK / "sources-test.parquet", WORK / "sources.skyjury"
+    write_table(train, stars_and_galaxies(rows), overwrite=True)
     seconds, memory = skyjury("fit", "classify", train, "-o", saved, "--overwrite")
-    found = load(saved).evaluate(stars_and_galaxies(100_000, seed=1))
-    cells = [
-        f"{rows:,}",
-        f"{seconds:.0f} s",
-        f"{memory:.2f} GB",
-        f"{found['accuracy']:.2%}",
-        f"{found['log_loss']:.4f}",
-    ]
-    publish(
-        "classify-million", ["training rows", "fit command", "peak memory", "accuracy", "log loss"], [cells]
-    )
+    write_table(test, stars_and_galaxies(rows, seed=1, first_id=rows + 1), overwrite=True)
+    scoring, _ = skyjury("evaluate", saved, test, "--report", WORK / "sources.html", "--overwrite")
+    found = load(saved).evaluate(test)
+    header = ["fit command", "peak memory", "`evaluate --report`", "accuracy", "log loss"]
+    cost = [f"{seconds:.0f} s", f"{memory:.2f} GB", f"{scoring:.0f} s"]
+    publish("classify-million", header, [[*cost, f"{found['accuracy']:.2%}", f"{found['log_loss']:.4f}"]])
 
 
 if __name__ == "__main__":

@@ -85,7 +85,7 @@ def test_purity_and_shares_can_change_after_the_fit(model, tmp_path):
     assert found["shares"]["star"] == pytest.approx(0.1, abs=0.03)
     assert found["log_loss"] < 0.9 * model.evaluate(survey)["log_loss"]
     assert found["verdicts"]["classes"]["star"]["contamination"] < 0.13
-    assert adjusted.checksum() != model.checksum()
+    assert adjusted.checksum() != model.checksum() and adjusted.settings()["purity"] == 0.9
     stated = model.adjusted(shares="STAR=1, galaxy=9").evaluate(survey[:500])
     assert stated["shares"] == pytest.approx({"galaxy": 0.9, "star": 0.1})
 
@@ -177,6 +177,12 @@ def test_weight_zero_removes_a_row():
         (simple(), {"classes": "a,c"}, "no class 'c'. It has a, b"),
         (simple(labels=("a", "Uncertain")), {}, "word for no verdict"),
         (simple().drop(columns="class"), {}, "with --target"),
+        (
+            simple().drop(columns="class").assign(CLASS1="a", CLASS2="b", SpectrumType="c"),
+            {},
+            "CLASS1, CLASS2",
+        ),
+        (simple().rename(columns={"class": "split"}), {}, "with --target"),
         (simple(), {"members": "knn"}, "no member 'knn'"),
         (simple(), {"shares": "a=1"}, "a=1,b=1"),
         (simple(), {"shares": "estimate"}, "--apply-to"),
@@ -230,6 +236,17 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     assert json.loads(capsys.readouterr().out)["rows"] == len(later)
     page = Path("r.html").read_text()
     assert "<b>" not in page and page.count("<img") == 6
+
+
+def test_the_nested_run_joins_the_labels_as_the_fit_does(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    table = simple().assign(ra=np.linspace(10, 20, 300), dec=5.0)
+    table.drop(columns="class").to_csv("all.csv", index=False)
+    table[["ra", "dec", "class"]].assign(dec=5 + 3 / 3600).to_csv("labels.csv", index=False)
+    fit = "fit classify all.csv --labels labels.csv --radius 5 --members linear --folds 2 -o m.skyjury"
+    assert main(f"{fit} --outer-folds 0".split()) == 2 and not Path("m.skyjury").exists()
+    assert main(f"{fit} --outer-folds 2".split()) == 0
+    assert "Outer splits" in capsys.readouterr().out
 
 
 def test_a_stored_model_gives_the_stored_answers():

@@ -95,7 +95,7 @@ def test_the_svm_is_libsvm_and_its_approximation_agrees():
     ],
 )
 def test_trees_agree_with_scikit_learn(ours, theirs):
-    (X, y, _), (test, _, _) = blobs(1000, classes=2), blobs(1000, classes=2, seed=1)
+    (X, y, _), (test, _, _) = blobs(700, classes=2), blobs(1000, classes=2, seed=1)
     assert np.abs(ours.fit(X, y).predict_proba(test) - theirs.fit(X, y).predict_proba(test)).mean() < 0.05
 
 
@@ -104,9 +104,10 @@ def test_backward_selection_finds_the_best_subset(features):
     assert backward_selection(features, lambda kept: len(kept) - 5 * len({1, 4} & set(kept))) == [1, 4]
 
 
-def test_tuning_drops_noise_and_picks_the_better_setting():
+def test_tuning_picks_the_better_setting_and_drops_features_only_for_a_clear_win():
     X, y, _ = blobs(300, classes=2)
-    X = np.hstack([X, np.random.default_rng(1).standard_normal((300, 4))])
-    tuned = TunedClassifier(SupportVectorClassifier(), grid={"gamma": [50.0, 0.3]}).fit(X, y)
-    assert tuned.settings_ == {"gamma": 0.3}
+    noisy = np.hstack([2 * X[:, :1] + 4 * y[:, None], np.random.default_rng(1).standard_normal((300, 6))])
+    tuned = TunedClassifier(SupportVectorClassifier(), grid={"gamma": [50.0, 1.0]}).fit(noisy, y)
+    assert tuned.settings_ == {"gamma": 1.0}
     assert 0 in tuned.space_.columns and len(tuned.space_.columns) <= 4
+    assert TunedClassifier(LinearClassifier()).fit(X, y).space_.columns == [0, 1, 2]

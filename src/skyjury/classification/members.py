@@ -11,6 +11,8 @@ from skyjury.classification.linear import LinearClassifier
 from skyjury.classification.network import NetworkClassifier
 from skyjury.classification.svm import SupportVectorClassifier
 
+MANY_ROWS = 100_000
+
 
 class Member(NamedTuple):
     make: Callable[..., Any]
@@ -27,7 +29,7 @@ MEMBERS = {
     "forest": Member(
         ForestClassifier, {"depth": [7, 12], "feature_share": [None, 0.7]}, {"trees": 20, "bins": 256}
     ),
-    "mlp": Member(NetworkClassifier, {"decay": [0.1, 0.5, 2.0]}, {"networks": 1}),
+    "mlp": Member(NetworkClassifier, {"decay": [0.2, 0.6, 2.0]}, {"networks": 1}),
     "svm": Member(SupportVectorClassifier, {"C": [1.0, 10.0, 100.0]}, {"exact_rows": 300, "centres": 150}),
     "linear": Member(LinearClassifier, {"C": [0.03, 0.3, 3.0]}, {}),
     "gbdt": Member(_plain_trees, {"depth": [2, 3, 5]}, {}),
@@ -40,6 +42,7 @@ def new_member(name: str, seed: int, **settings: Any) -> Any:
 
 
 def default_members(rows: int, seed: int) -> list[tuple[str, Any]]:
-    """With many rows the kernel and linear members no longer add to the others."""
-    names = ["xgboost", "forest", "mlp", *(["svm", "linear"] if rows <= FEW_ROWS else [])]
+    """As rows grow, first the kernel and linear members stop adding to the others, and then the forest."""
+    names = ["xgboost", "forest", "mlp", "svm", "linear"]
+    names = names if rows <= FEW_ROWS else names[:3] if rows < MANY_ROWS else ["xgboost", "mlp"]
     return [(name, new_member(name, seed)) for name in names]

@@ -9,7 +9,7 @@ from skyjury.classification.base import ArrayClassifier
 from skyjury.classification.inputs import INPUTS
 from skyjury.learning.blocks import map_rows
 from skyjury.learning.folds import draw_seed
-from skyjury.learning.network import log_softmax, new_layers
+from skyjury.learning.network import forward, log_softmax, new_layers
 from skyjury.learning.scaling import thin
 from skyjury.learning.trainer import train
 from skyjury.storable import storable
@@ -24,9 +24,9 @@ class NetworkClassifier(ArrayClassifier):
 
     Beside each input x they see `edges` soft steps, tanh(a (x - b)), which let them cut as sharply as trees
     do (after Gorishniy, Rubachev and Babenko 2022). Each b starts at a quantile of x, and a and b are learnt.
-    Training drops the share `dropout` of the units. The number of hidden `layers`, of `units` in each and of
-    `steps`, the weight `decay` and the `noise` added to inputs follow the number of rows unless given.
-    `inputs` is "robust" or "standard".
+    Training drops the share `dropout` of the units. That, the numbers of networks, hidden `layers`, `units`
+    in each and `steps`, the weight `decay` and the `noise` added to inputs follow the number of rows unless
+    given. `inputs` is "robust" or "standard".
     """
 
     def __init__(
@@ -35,7 +35,7 @@ class NetworkClassifier(ArrayClassifier):
         layers: int | None = None,
         units: int | None = None,
         edges: int = 4,
-        networks: int = 2,
+        networks: int | None = None,
         steps: int | None = None,
         decay: float | None = None,
         noise: float | None = None,
@@ -81,7 +81,7 @@ class NetworkClassifier(ArrayClassifier):
                 _loss,
                 start,
                 [x, y.astype(np.int32)],
-                steps=self.steps or int(np.clip(1000 * size**0.7, 200, 6000)),
+                steps=self.steps or int(np.clip(1000 * size**0.7, 200, 12_000)),
                 rate=0.02,
                 decay=min(0.6 * scarcity, 3.0) if self.decay is None else self.decay,
                 sample_weight=weight,
@@ -89,21 +89,19 @@ class NetworkClassifier(ArrayClassifier):
                 augment=disturb,
             )
 
-        self.parameters_ = [fit_one() for _ in range(self.networks)]
+        self.parameters_ = [fit_one() for _ in range(self.networks or (2 if size < 3 else 1))]
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
         x = self.inputs_.transform(X)
-        return sum(softmax(map_rows(_scores, network, x), axis=1) for network in self.parameters_)
+        # These layers are too small to gain from compiling.
+        scores = [map_rows(_scores, network, x, compile_from=np.inf) for network in self.parameters_]
+        return softmax(np.asfortranarray(scores), axis=2).sum(axis=0)
 
 
 def _scores(xp: Any, parameters: Any, x: Any, keep: Any = None) -> Any:
     repeated = xp.tile(x, len(parameters["place"]) // x.shape[1])
     edges = xp.tanh((repeated - parameters["place"]) * xp.exp(parameters["log_slope"]))
-    x, (*hidden, last) = xp.concatenate([x, edges], axis=1), parameters["layers"]
-    for number, layer in enumerate(hidden):
-        half = 0.5 * (x @ layer["weight"] + layer["bias"])
-        x = (half + half * xp.tanh(half)) * (1 if keep is None else keep[:, number])  # SiLU, and dropout
-    return x @ last["weight"] + last["bias"]
+    return forward(xp, parameters["layers"], xp.concatenate([x, edges], axis=1), keep)
 
 
 def _loss(xp: Any, parameters: Any, x: Any, y: Any, keep: Any) -> Any:

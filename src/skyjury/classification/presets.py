@@ -8,12 +8,10 @@ from sklearn.utils import get_tags
 
 from skyjury.classification.combiners import CalibratedVote, SoftVote
 from skyjury.classification.jury import JuryClassifier
-from skyjury.classification.members import MEMBERS, default_members, new_member
+from skyjury.classification.members import MANY_ROWS, MEMBERS, default_members, new_member
 from skyjury.classification.selection import STEPS, TunedClassifier
 from skyjury.classification.validation import Splits
 from skyjury.errors import InputError, check_choice
-
-MANY_ROWS = 100_000  # from here three folds are as good as five
 
 
 @dataclass(frozen=True)
@@ -22,14 +20,14 @@ class Preset:
     tune: dict[str, Sequence[str]] = field(default_factory=dict)
     combiner: str = "calibrated"
     tolerance: float = CalibratedVote().tolerance
-    folds: int = 5
+    folds: int | None = None  # by default 5, and fewer where even half the rows are plenty
     outer: Splits = field(default_factory=Splits)  # for nested cross-validation
     published: bool = False  # the columns as they are: no colours, no guard on gaps
     one_sided: bool = False  # see `VerdictRule`
 
 
 _PLAIN_TREES = {"row_share": 1.0, "feature_share": 1.0, "penalty": 1.0, "bins": 64}
-_PLAIN_NETWORK = {"networks": 1, "edges": 0, "noise": 0.0, "dropout": 0.0}
+_PLAIN_NETWORK = {"networks": 1, "edges": 0, "noise": 0.0, "dropout": 0.1}
 
 PRESETS = {
     "default": Preset(),
@@ -61,10 +59,11 @@ PRESETS = {
         {
             "svm": {"inputs": "standard"},
             "forest": {"leaf": 1.0, "bins": 2048},  # fine enough to tell an imputed mean from its neighbours
-            "mlp": {"layers": 2, "units": 100, "steps": 1000, "inputs": "standard"} | _PLAIN_NETWORK,
+            "mlp": {"layers": 3, "units": 64, "steps": 1500, "inputs": "standard"} | _PLAIN_NETWORK,
         },
         tune={"svm": STEPS, "forest": STEPS, "mlp": ("grid",)},
         combiner="vote",
+        folds=5,
         outer=Splits(repeats=5, test_share=0.3),
         published=True,
         one_sided=True,
@@ -103,7 +102,7 @@ def build_jury(
     return JuryClassifier(
         estimators,
         final_estimator=combiners[combiner],
-        cv=folds or (3 if preset == "default" and rows >= MANY_ROWS else recipe.folds),
+        cv=folds or recipe.folds or (5 if rows < MANY_ROWS else 3 if rows < 3 * MANY_ROWS else 2),
         guard_gaps=not recipe.published,
         random_state=seed,
     )

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjury.errors import InputError
-from skyjury.features.naming import words
+from skyjury.features.naming import is_called, why_no_measurement, words
 from skyjury.io.arrow import is_text
 from skyjury.storable import storable
 
@@ -18,7 +18,8 @@ MAX_CLASSES = 100
 NO_LABEL, OTHER_CLASS = -1, -2
 
 _BLANK = ("", "-", "--", "?", "nan", "n/a", "null", "inf", "-inf", "-99", "-999", "-9999")
-_USUAL_NAMES = ({"class", "label", "target", "classification"}, {"type", "category"})
+_CLASS = "class|label|target|classification"
+_CLASS_WORDS = rf"({_CLASS})\d*", "type|category"  # within a name, the likelier first
 
 
 @storable
@@ -95,14 +96,15 @@ def find_class_column(table: pa.Table, source: str) -> str:
         and not pa.types.is_null(table[name].type)
         and len(table[name].slice(0, 20_000).unique()) <= min(MAX_CLASSES, max(len(table) / 2, 10))
     ]
+    measured = [name for name in few if not why_no_measurement(table, name)]
     readings = [
-        [name for name in names if name.strip().casefold() in _USUAL_NAMES[0]],
-        *([name for name in few if usual & set(words(name))] for usual in _USUAL_NAMES),
-        [name for name in few if is_text(table[name].type)],
+        [name for name in names if is_called(_CLASS, name)],
+        *([name for name in few if any(is_called(usual, w) for w in words(name))] for usual in _CLASS_WORDS),
+        [name for name in measured if is_text(table[name].type)],
     ]
     candidates = next((reading for reading in readings if reading), [])
     if len(candidates) != 1:
-        hint = f"Candidates: {', '.join((candidates or few)[:12])}." if candidates or few else ""
+        hint = f"Candidates: {', '.join((candidates or measured)[:12])}." if candidates or measured else ""
         raise InputError(f"Name the class column of {source} with --target, or give --labels. {hint}".strip())
     return candidates[0]
 

@@ -22,11 +22,15 @@ def new_layers(sizes: Sequence[int], rng: np.random.Generator) -> Layers:
     return layers
 
 
-def forward(xp: Any, layers: Layers, x: Any) -> Any:
-    """Outputs (rows, outputs) for inputs (rows, inputs), with SiLU units between the layers."""
-    for layer in layers[:-1]:
+def forward(xp: Any, layers: Layers, x: Any, keep: Any = None) -> Any:
+    """Outputs (rows, outputs) for inputs (rows, inputs), with SiLU units between the layers.
+
+    `keep` (rows, hidden layers, units) holds the factors of dropout.
+    """
+    for number, layer in enumerate(layers[:-1]):
         half = 0.5 * (x @ layer["weight"] + layer["bias"])
         x = half + half * xp.tanh(half)  # SiLU, in a form that cannot overflow
+        x = x if keep is None else x * keep[:, number]
     return x @ layers[-1]["weight"] + layers[-1]["bias"]
 
 
