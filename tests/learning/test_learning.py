@@ -92,6 +92,11 @@ def test_shift_weights_move_the_labelled_rows_onto_the_catalogue():
     assert estimate_shift(labelled, catalog).unreachable == pytest.approx(0.25, abs=0.03)
 
 
+def test_without_a_shift_few_rows_keep_their_weight():
+    rng = np.random.default_rng(0)
+    assert estimate_shift(rng.normal(size=(300, 4)), rng.normal(size=(3000, 4))).weight.std() < 0.2
+
+
 @pytest.mark.parametrize("strategy", ["one_output_per_tree", "multi_output_tree"])
 @pytest.mark.parametrize("key", ["left_children", "right_children", "split_indices", "parents"])
 @pytest.mark.parametrize("value", [-7, 0, 10**6])

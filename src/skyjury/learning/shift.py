@@ -46,13 +46,21 @@ def estimate_shift(
             assign_folds(len(catalog), FOLDS, seed=seed),
         ]
     )
-    ratio = np.ones(len(X))
+    log_odds = np.empty(len(X))
     tasks = [partial(_log_odds, X, is_catalog, balanced, fold == k, seed) for k in range(FOLDS)]
-    for k, log_odds in enumerate(run_all(tasks, executor)):
-        ratio[fold == k] = np.exp(log_odds)
-    bound = np.sqrt(len(labelled))
+    for k, found in enumerate(run_all(tasks, executor)):
+        log_odds[fold == k] = found
+    ratio, bound = np.exp(_trust(log_odds, is_catalog, balanced) * log_odds), np.sqrt(len(labelled))
     weight = own * np.minimum(ratio[~is_catalog], bound)
     return Shift(weight / weight.mean(), float(np.mean(ratio[is_catalog] > bound)))
+
+
+def _trust(log_odds: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
+    """The factor, from 0 to 1, that best calibrates held-out log odds. On few rows they are mostly noise."""
+    from scipy.optimize import minimize_scalar
+
+    against = np.where(y, -log_odds, log_odds)
+    return minimize_scalar(lambda factor: weight @ np.logaddexp(0, factor * against), bounds=(0, 1)).x
 
 
 def _log_odds(

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MIXTURES = ["mdn", "mdn-sharp", "mdn-smooth"]
 # The two kinds take turns, so that their training loops compile side by side.
 NETWORKS = ["histogram", "mdn", "histogram-sharp", "mdn-sharp", "mdn-smooth"]
-FEWEST_FOR_HISTOGRAMS = 3000  # rows; with fewer, the default has two networks of each mixture instead
+FEWEST_FOR_HISTOGRAMS = 5000  # rows; with fewer, the default has two networks of each mixture instead
 FLEXCODES = ["flexcode-xgboost", "flexcode-forest", "flexcode-lasso", "flexcode-knn"]
 GAP_ROWS = 100_000
 
