@@ -1,6 +1,6 @@
 """Photometric redshifts beside RAIL. Usage: python benchmarks/photoz.py [SECTION...]
 
-Sections: rail (needs python3.12 on the PATH the first time), trust, selection, best, paper.
+Sections: rail (needs python3.12 on the PATH the first time), trust, gate, selection, best, paper.
 """
 
 import sys
@@ -18,6 +18,7 @@ from skyjury.density.metrics import RowScores, point_scores
 from skyjury.flags import Flag
 from skyjury.io.catalog import open_catalog
 from skyjury.io.columns import vectors
+from skyjury.learning.averages import mean_and_error
 from skyjury.models.photoz.columns import LEVELS
 from skyjury.simulate.galaxies import galaxies
 
@@ -215,6 +216,14 @@ def compact(model, test, answers):
     }
 
 
+def gate():
+    cells = []
+    for name, z_max in Z_MAX.items():
+        losses = PhotoZ(z_max=z_max, combiner="gated").fit(files(name)[0]).stack_.validation_.combiner_losses
+        cells.append("{:+.3f} ± {:.3f}".format(*mean_and_error(losses["gated"] - losses["weighted"])))
+    publish("photoz-gate", HEADER, [["CDE loss, less that of constant weights", *cells]])
+
+
 def selection():
     rows = []
     for name in ("dc2", "des"):
@@ -266,5 +275,5 @@ def paper():
 
 
 if __name__ == "__main__":
-    for section in sys.argv[1:] or ["rail", "trust", "selection", "best", "paper"]:
+    for section in sys.argv[1:] or ["rail", "trust", "gate", "selection", "best", "paper"]:
         globals()[section]()

@@ -1,26 +1,33 @@
 """Every command and estimator on simulated data. Usage: python benchmarks/timings.py [SECTION...]
 
-Sections: small, commands, formats, estimators.
+Sections: small, commands, python, formats, estimators.
 """
 
 import sys
-from functools import cache
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
 from itertools import product
+from multiprocessing import get_context
 
 # Imported here so that no timing in Python includes an import; compiling is timed.
 import jax  # noqa: F401
+import matplotlib.figure  # noqa: F401
 import numpy as np
 import optax  # noqa: F401
+import pandas as pd
 import xgboost  # noqa: F401
 from harness import WORK, measure, publish, skyjury, timed
 
-from skyjury import classification, density, load, ranking, regression
+from skyjury import Classifier, PhotoZ, Regressor, Search, classification, density, load, ranking, regression
 from skyjury.io.writers import write_table
 from skyjury.simulate.galaxies import galaxies
 
 FOLDER = WORK / "timings"
 FOLDER.mkdir(exist_ok=True)
-JOBS = {"photoz": [], "classify": ["--target", "class"], "regress": ["--target", "redshift"]}
+OUT, PAGE = FOLDER / "out.parquet", FOLDER / "out.html"
+MILLION, TRAINING, UNSEEN = 1_000_000, 110, 111  # the last two are seeds
+SIZES = list(product((5, 30), (100, 10_000, MILLION)))
+JOBS = {"photoz": (PhotoZ, "redshift"), "classify": (Classifier, "class"), "regress": (Regressor, "redshift")}
 COPY = """
 import sys; from skyjury.io.catalog import open_catalog; from skyjury.io.writers import open_writer
 with open_writer(sys.argv[2], overwrite=True, provenance={}) as writer:
@@ -28,125 +35,165 @@ with open_writer(sys.argv[2], overwrite=True, provenance={}) as writer:
 """
 
 
-@cache
-def table(rows, bands, seed):
-    found = galaxies(rows, bands=bands, seed=seed)
-    return found.append_column("class", [np.where(found["redshift"].to_numpy() > 0.7, "far", "near")])
-
-
-@cache
-def file(rows, bands, seed=11):
-    write_table(path := FOLDER / f"{rows}-{bands}-{seed}.parquet", table(rows, bands, seed), overwrite=True)
+def file(rows, bands, seed):
+    path = FOLDER / f"{rows}-{bands}-{seed}.parquet"
+    if not path.exists():
+        found = galaxies(rows, bands=bands, seed=seed)
+        far = np.where(found["redshift"].to_numpy() > 0.7, "far", "near")
+        write_table(path, found.append_column("class", [far]))
     return path
 
 
+def frame(rows, bands, seed):
+    return pd.read_parquet(file(rows, bands, seed))
+
+
 def magnitudes(bands):
-    return [name for name in table(100, bands, 0).column_names if "mag" in name and "err" not in name]
+    return [name for name in frame(100, bands, UNSEEN) if name.startswith("mag") and "err" not in name]
+
+
+def examples(bands):
+    """The five most distant training galaxies."""
+    return frame(10_000, bands, TRAINING).nlargest(5, "redshift")[magnitudes(bands)]
 
 
 def run(*arguments):
-    return f"{skyjury(*arguments, '--overwrite')[0]:.1f}"
+    return skyjury(*arguments, "--overwrite")[0]
 
 
 @cache
 def fitted(job, rows, bands):
     """The model's file, and the seconds that its fit took."""
     path = FOLDER / f"{job}-{rows}-{bands}.skyjury"
-    options = [*JOBS[job], "--features", ",".join(magnitudes(bands))]
-    return path, run("fit", job, file(rows, bands, seed=10), "-o", path, *options)
+    options = ["--target", JOBS[job][1], "--features", ",".join(magnitudes(bands)), "--report", PAGE]
+    return path, run("fit", job, file(rows, bands, TRAINING), "-o", path, *options)
+
+
+def text(seconds):
+    return "" if seconds is None else f"{seconds:.{0 if seconds >= 10 else 1 if seconds >= 1 else 2}f}"
+
+
+def publish_by_size(name, time_all):
+    columns = [time_all(bands, rows) for bands, rows in SIZES]
+    rows = [[task, *(text(column.get(task)) for column in columns)] for task in columns[0]]
+    publish(name, ["seconds", *(f"{rows:,} x {bands}" for bands, rows in SIZES)], rows)
 
 
 def small():
-    rows, catalog = (
-        [["`skyjury --help`", f"{min(skyjury('--help')[0] for _ in range(5)):.2f} s", ""]],
-        table(200, 5, 11),
-    )
-    for job in JOBS:
-        path = fitted(job, 10_000, 5)[0]
-        command = min(
-            skyjury("predict", path, file(100, 5), "-o", FOLDER / "out.parquet", "--overwrite")[0]
-            for _ in range(3)
-        )
+    rows = [["`skyjury --help`", f"{min(skyjury('--help')[0] for _ in range(5)):.2f} s", ""]]
+    for bands, job in product((5, 30), JOBS):
+        path, catalog = fitted(job, 10_000, bands)[0], frame(10_000, bands, UNSEEN)
+        command = min(run("predict", path, file(100, bands, UNSEEN), "-o", OUT) for _ in range(3))
         model = load(path)
-        again = np.median([timed(model.predict, catalog[:count])[1] for count in range(95, 106)])
-        rows.append([f"`predict`, {job}", f"{command:.2f} s", f"{1000 * again:.0f} ms"])
+        again = np.median([timed(model.predict, catalog[:count])[1] for count in range(90, 111)])
+        rows.append([f"`predict`, {job}, {bands} bands", f"{command:.2f} s", f"{1000 * again:.0f} ms"])
     publish("timings-small", ["", "whole command", "a repeated call in Python"], rows)
 
 
+def time_commands(bands, rows):
+    source = file(rows, bands, UNSEEN)
+    found = {"copying the file": measure(sys.executable, "-c", COPY, source, OUT)[0]}
+    found["`inspect`"] = skyjury("inspect", source)[0]
+    for job in JOBS:
+        model = fitted(job, 10_000, bands)[0]
+        found[f"`fit {job} --report`"] = fitted(job, rows, bands)[1]
+        found[f"`predict`, {job}"] = run("predict", model, source, "-o", OUT)
+        found[f"`evaluate --report`, {job}"] = run("evaluate", model, source, "--report", PAGE)
+    found["`nz`"] = run("nz", fitted("photoz", 10_000, bands)[0], source, "-o", OUT)
+    examples(bands).to_parquet(listed := FOLDER / "examples.parquet", index=False)
+    options = ["--examples", listed, "--features", ",".join(magnitudes(bands))]
+    found["`search`"] = run("search", source, *options, "-o", OUT)
+    print(bands, rows, found, file=sys.stderr, flush=True)
+    return found
+
+
 def commands():
-    sizes, out, page = (
-        list(product((5, 30), (100, 10_000, 1_000_000))),
-        FOLDER / "out.parquet",
-        FOLDER / "out.html",
-    )
-    cells = {}
-    for bands, rows in sizes:
-        source, large, found = file(rows, bands), rows > 10_000, {}
-        found["copying the file"] = f"{measure(sys.executable, '-c', COPY, source, out)[0]:.1f}"
-        found["`inspect`"] = f"{skyjury('inspect', source)[0]:.1f}"
-        for job in JOBS:
-            model = fitted(job, 10_000, bands)[0]
-            found[f"`fit {job}`"] = "" if large else fitted(job, rows, bands)[1]
-            found[f"`predict`, {job}"] = run("predict", model, source, "-o", out)
-            found[f"`evaluate --report`, {job}"] = (
-                "" if large else run("evaluate", model, source, "--report", page)
-            )
-        found["`nz`"] = run("nz", fitted("photoz", 10_000, bands)[0], source, "-o", out)
-        examples = FOLDER / "examples.parquet"
-        write_table(
-            examples,
-            table(10_000, bands, 10).sort_by("redshift")[-5:].select(magnitudes(bands)),
-            overwrite=True,
-        )
-        found["`search`"] = run(
-            "search", source, "--examples", examples, "--features", ",".join(magnitudes(bands)), "-o", out
-        )
-        print(bands, rows, found, file=sys.stderr, flush=True)
-        for name, cell in found.items():
-            cells.setdefault(name, [name]).append(cell)
-    publish(
-        "timings-commands",
-        ["seconds", *(f"{rows:,} x {bands}" for bands, rows in sizes)],
-        list(cells.values()),
-    )
+    publish_by_size("timings-commands", time_commands)
+
+
+def time_calls(models, bands, rows):
+    catalog, training = frame(rows, bands, UNSEEN), frame(min(rows, 10_000), bands, TRAINING)
+    found = {}
+    for job, (kind, target) in JOBS.items():
+        model, name = load(models[job]), kind.__name__
+        if rows < MILLION:
+            found[f"`{name}.fit`"] = timed(kind(target=target, features=magnitudes(bands)).fit, training)[1]
+        found[f"`{name}.predict`"] = timed(model.predict, catalog)[1]
+        found[f"`{name}.evaluate`"] = timed(model.evaluate, catalog)[1]
+    found["`Search.rank`"] = timed(Search(features=magnitudes(bands)).rank, catalog, examples(bands))[1]
+    print(bands, rows, found, file=sys.stderr, flush=True)
+    return found
+
+
+def python():
+    def afresh(bands, rows):
+        """In a new process, so that nothing is compiled yet."""
+        models = {job: fitted(job, 10_000, bands)[0] for job in JOBS}
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            return process.submit(time_calls, models, bands, rows).result()
+
+    publish_by_size("timings-python", afresh)
 
 
 def formats():
-    model, source = fitted("photoz", 10_000, 5)[0], file(200_000, 5)
-    suffixes = ["parquet", "fits", "h5", "csv", "ecsv", "vot", "hdf5"]
-    seconds = [run("predict", model, source, "-o", FOLDER / f"out.{suffix}") for suffix in suffixes]
-    publish("timings-formats", ["", *suffixes[:-1], "hdf5 (qp, with densities)"], [["seconds", *seconds]])
+    model, rows = fitted("photoz", 10_000, 5)[0], []
+    outputs = {f".{suffix}": [f"out.{suffix}"] for suffix in ("parquet", "fits", "h5", "csv", "ecsv", "vot")}
+    outputs |= {".hdf5 (qp)": ["out.hdf5"], ".hdf5 `--compact`": ["out.hdf5", "--compact"]}
+    for label, (name, *options) in outputs.items():
+        command = partial(run, "predict", model, "-o", out := FOLDER / name, *options)
+        seconds = [text(command(file(count, 5, UNSEEN))) for count in (100, 10_000, MILLION)]
+        rows.append([label, *seconds, f"{out.stat().st_size / 1e6:,.0f}"])
+        out.unlink()
+    publish("timings-formats", ["seconds", "100 rows", "10,000", "a million", "MB for a million"], rows)
+
+
+def each_estimator():
+    """Its name, a function that makes it, and its method that answers rows."""
+    for regressor in ("xgboost", "forest", "lasso", "knn"):
+        yield f"FlexCode, {regressor}", partial(density.FlexCode, regressor), "summarise"
+    packages = {density: "summarise", classification: "predict_proba", ranking: "decision_function"}
+    for package, method in (packages | {regression: "predict"}).items():
+        for name in package.__all__:
+            if name not in NEED_MEMBERS:
+                yield name, getattr(package, name), method
+
+
+NEED_MEMBERS = ("FlexCode", "PointStack", "TunedClassifier", "SoftVote", "CalibratedVote")
+
+
+@cache
+def arrays(rows, bands, seed):
+    found = frame(rows, bands, seed)
+    X = found[magnitudes(bands)].to_numpy().clip(max=28)
+    return np.column_stack([-np.diff(X), X[:, 3] - 23]), found["redshift"].to_numpy()
+
+
+def time_estimator(make, method, bands):
+    """Seconds to fit each size, and rows a second of the model that was fitted to 10,000."""
+    fits = []
+    for rows in (100, 10_000, MILLION):
+        X, z = arrays(rows, bands, TRAINING)
+        y = {"predict_proba": z > 0.7, "decision_function": z >= np.sort(z)[-5]}.get(method, z) * 1
+        if rows == MILLION and bands > 5:
+            break
+        model, seconds = timed(make().fit, X, y)
+        fits.append(text(seconds))
+        if rows == 10_000:
+            answer, X = getattr(model, method), arrays(MILLION, bands, UNSEEN)[0]
+            count = int(np.clip(3 * 20_000 / timed(answer, X[:20_000])[1], 20_000, MILLION))
+            rate = count / timed(answer, X[:count])[1]
+    return [*fits, f"{float(f'{rate:.2g}'):,.0f}"]
 
 
 def estimators():
-    families = {
-        "predict_density": {
-            name: make for name, make in density.members.MEMBERS.items() if "mdn-" not in name
-        },
-        "predict_proba": {
-            name: getattr(classification, name)
-            for name in classification.__all__
-            if name[:5] not in ("Tuned", "JuryC", "SoftV", "Calib")
-        },
-        "decision_function": {name: getattr(ranking, name) for name in ranking.__all__ if name != "Jury"},
-        "predict": {name: getattr(regression, name) for name in regression.__all__},
-    }
     rows = []
-    for method, family in families.items():
-        for name, make in family.items():
-            cells = []
-            for count in (100, 1000 if method == "predict" else 10_000):
-                data = table(count, 5, 10)
-                X = np.column_stack([data[band].to_numpy().clip(max=28) for band in magnitudes(5)])
-                X, z = X - X.mean(axis=0), data["redshift"].to_numpy()
-                y = {"predict_proba": z > 0.7, "decision_function": z >= np.sort(z)[-5]}.get(method, z) * 1
-                model, fit = timed(make().fit, X, y)
-                cells += [f"{fit:.2f}", f"{timed(getattr(model, method), X)[1]:.3f}"]
-            rows.append([name, *cells])
-    header = ["seconds", "fit, 100 rows", "predict", "fit, 10,000 rows (regression: 1,000)", "predict"]
-    publish("timings-estimators", header, rows)
+    for name, make, method in each_estimator():
+        rows.append([name, *time_estimator(make, method, 5), *time_estimator(make, method, 30)])
+        print(rows[-1], file=sys.stderr, flush=True)
+    five, thirty = ["100 x 5", "10,000 x 5", "1,000,000 x 5"], ["100 x 30", "10,000 x 30"]
+    publish("timings-estimators", ["seconds to fit", *five, "rows/s", *thirty, "rows/s"], rows)
 
 
 if __name__ == "__main__":
-    for section in sys.argv[1:] or ["small", "commands", "formats", "estimators"]:
+    for section in sys.argv[1:] or ["small", "commands", "python", "formats", "estimators"]:
         globals()[section]()

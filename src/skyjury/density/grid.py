@@ -9,7 +9,7 @@ import numpy as np
 
 QUANTILES = {"z_q025": 0.025, "z_q16": 0.16, "z_median": 0.5, "z_q84": 0.84, "z_q975": 0.975}
 ODDS_WIDTH = 0.06  # times 1 + z
-PEAK_WINDOWS = (0.15, 0.1, 0.08)  # times 1 + z
+PEAK_WINDOWS = (0.1, 0.05, 0.03)  # times 1 + z
 TINY = 1e-15
 
 

@@ -13,6 +13,7 @@ from skyjury.storable import storable
 
 ESTIMATES = ("z_peak", "z_median", "z_mode", "z_mean")
 COMBINERS = ("lasso", "xgboost", "forest", "knn", "median", "mean")
+HANDICAP = 1.04  # z_peak is always near the best, and a smaller lead over it is mostly chance
 LEAST_IMPORTANCE = 0.005
 
 
@@ -21,7 +22,8 @@ def best_estimate(answers: dict[str, np.ndarray], z: np.ndarray, weight: np.ndar
 
     def cost(name: str) -> float:
         scores = point_scores(answers[name], z, weight)
-        return scores["nmad"] * (scores["outliers"] + 0.05)  # the offset keeps a few outliers from deciding
+        product = scores["nmad"] * (scores["outliers"] + 0.05)  # so that a few outliers do not decide
+        return product * (1 if name == "z_peak" else HANDICAP)
 
     return min(ESTIMATES, key=cost)
 

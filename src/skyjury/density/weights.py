@@ -15,6 +15,7 @@ from skyjury.learning.simplex import NEGLIGIBLE, quadratic_weights
 from skyjury.storable import storable
 
 MOST_PAIRED = 16  # features whose products the gate sees
+PENALTY = 12  # on the squares of its coefficients
 
 
 @storable
@@ -49,7 +50,7 @@ class Weights:
             slope = 2 * scale * (mixed - b)
             slope = a * (slope - np.sum(a * slope, axis=1, keepdims=True))
             gradient = (monomials.T @ slope.astype(np.float32)).ravel()
-            return np.sum(scale * a * (mixed - 2 * b)) + flat @ flat, gradient + 2 * flat
+            return np.sum(scale * a * (mixed - 2 * b)) + PENALTY * flat @ flat, gradient + 2 * PENALTY * flat
 
         start = np.zeros(monomials.shape[1] * len(shares))
         found = minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 25}).x
