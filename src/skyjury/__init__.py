@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from skyjury.errors import InputError
 
 if TYPE_CHECKING:
-    from skyjury.models.classifier import Classifier
+    from skyjury.models.classify import Classifier
     from skyjury.models.loading import load
-    from skyjury.models.photoz import PhotoZ
+    from skyjury.models.photoz.model import PhotoZ
     from skyjury.models.regress import Regressor
     from skyjury.models.search import Search
 
@@ -17,7 +17,7 @@ __all__ = ["Classifier", "InputError", "PhotoZ", "Regressor", "Search", "load"]
 
 # Imported on first use, so that `skyjury --help` does not wait for JAX or scikit-learn.
 _HOMES = {
-    "Classifier": "classifier",
+    "Classifier": "classify",
     "PhotoZ": "photoz",
     "Regressor": "regress",
     "Search": "search",

@@ -9,7 +9,7 @@ from typing import Any
 from skyjury.errors import InputError
 from skyjury.models import archive
 
-MODULES = {"photoz": "photoz", "classify": "classifier", "regress": "regress"}
+JOBS = ("photoz", "classify", "regress")
 
 
 def load(path: str | PathLike[str]) -> Any:
@@ -19,7 +19,9 @@ def load(path: str | PathLike[str]) -> Any:
         raise InputError(f"There is no model file {path}. `skyjury fit` makes one.")
     try:
         files = archive.read(path)
-        import_module(f"skyjury.models.{MODULES[json.loads(files[archive.MANIFEST])['job']]}")
+        if (job := json.loads(files[archive.MANIFEST])["job"]) not in JOBS:
+            raise ValueError(f"its job is {job!r}")
+        import_module(f"skyjury.models.{job}")  # which lists the job's types
         model = archive.unpack(files)
     except (InputError, ImportError, PermissionError):
         raise

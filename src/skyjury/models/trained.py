@@ -1,13 +1,12 @@
 """Recognising the rows that a model was trained on."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from skyjury.features.gaps import plain_text
 from skyjury.io.arrow import is_numeric
 from skyjury.io.columns import numbers
 from skyjury.learning.scaling import centre_and_scale, thin
@@ -47,10 +46,10 @@ class TrainedRows:
     def contains(self, table: pa.Table) -> np.ndarray:
         values = _values(table, self.columns)
         prints = _fingerprint(values, len(table))
-        found = _among(prints, self.prints)
+        found = _place(prints, self.prints) >= 0
         for name, tied in self.ties.items():
             if name in table.column_names and found.any():
-                found[found] = _among(prints[found] + _hash(table[name].filter(found)), tied)
+                found[found] = _place(prints[found] + _hash(table[name].filter(found)), tied) >= 0
         if self.rounded and self.rounded.id in table.column_names:
             found |= self.rounded.contains(table, values)
         return found
@@ -58,22 +57,17 @@ class TrainedRows:
 
 @storable
 class RoundedRows:
-    """The training rows' ids, with the four measurements that rounding harms least."""
+    """Hashes of the training rows' ids, with the four measurements that rounding harms least."""
 
     def __init__(self, table: pa.Table, id: str, values: list[np.ndarray]) -> None:
         scale = centre_and_scale(np.column_stack([thin(column).clip(-1e30, 1e30) for column in values]))[1]
         self.id, self.columns = id, np.argsort(-scale)[:4]
         self.tolerance = 0.01 * scale[self.columns]
-        self.values = np.column_stack([values[k] for k in self.columns])
-        ids = table[id].cast(pa.string()).fill_null("").to_pylist()
-        self.ids = np.frombuffer("\0".join(ids).encode(), np.uint8)
-
-    @cached_property
-    def _ids(self) -> pa.Array:
-        return pa.array(self.ids.tobytes().decode().split("\0"))
+        self.ids, first = np.unique(_hash(table[id]), return_index=True)
+        self.values = np.column_stack([values[k][first] for k in self.columns])
 
     def contains(self, table: pa.Table, values: list[np.ndarray]) -> np.ndarray:
-        place = pc.index_in(table[self.id].cast(pa.string()), self._ids).fill_null(-1).to_numpy()
+        place = _place(_hash(table[self.id]), self.ids)
         found = place >= 0
         theirs = np.column_stack([values[k][found] for k in self.columns])
         close = np.isclose(theirs, self.values[place[found]], rtol=0, atol=self.tolerance, equal_nan=True)
@@ -110,9 +104,21 @@ def _fingerprint(columns: list[np.ndarray], rows: int) -> np.ndarray:
 
 
 def _hash(column: pa.ChunkedArray) -> np.ndarray:
-    texts = (f"{v:.6g}" if isinstance(v, float) else str(v).strip().casefold() for v in column.to_pylist())
-    return np.array([crc32(text.encode()) for text in texts], dtype=np.uint64)
+    """64 bits for each cell's text, without case or padding, and for a fraction to six digits."""
+    if pa.types.is_floating(column.type):
+        values = column.cast(pa.float64()).to_numpy()
+        with np.errstate(all="ignore"):
+            unit = 10 ** np.minimum(np.floor(np.log10(np.abs(values))) - 5, 0)
+            column = pa.chunked_array([np.where(unit > 0, np.round(values / unit) * unit, values)])
+    ended = pc.binary_join_element_wise(plain_text(column).fill_null(""), ".", "").combine_chunks()
+    lengths = pc.binary_length(ended).to_numpy()
+    starts = np.cumsum(lengths) - lengths
+    text = np.frombuffer(ended.buffers()[2] or b"", np.uint8, lengths.sum())
+    powers = np.cumprod(np.full(lengths.max(initial=0), MIX))
+    return np.add.reduceat(text * powers[np.arange(len(text)) - starts.repeat(lengths)], starts)
 
 
-def _among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    return ordered[np.searchsorted(ordered, values).clip(max=len(ordered) - 1)] == values
+def _place(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    """Where each value stands among the `ordered` ones, or -1."""
+    place = np.searchsorted(ordered, values).clip(max=len(ordered) - 1)
+    return np.where(ordered[place] == values, place, -1)
