@@ -99,8 +99,9 @@ def test_each_member_finds_a_clump_on_any_scale(name):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", [*MEMBERS, "jury"])
+@pytest.mark.parametrize("name", sorted({*MEMBERS, "jury"} - {"local-kernel", "diffusion"}))
 def test_scikit_learns_checks(name):
+    """Each class once: the two members left out differ from others in their settings only."""
     ranker = (
         JuryRanker([("a", KernelRanker()), ("b", ManifoldRanking())], cv=2)
         if name == "jury"

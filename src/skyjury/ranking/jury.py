@@ -34,7 +34,8 @@ class JuryRanker(Ranker):
 
     Parameters
     ----------
-    estimators: (name, ranker) pairs. A scikit-learn classifier will do too; it sees the pool as class 0.
+    estimators: (name, ranker) pairs; by default `members.DEFAULT`, with its priors. A scikit-learn classifier
+        will do too; it sees the pool as class 0.
     priors: their weights before any example has been left out; equal by default.
 
     Attributes
@@ -102,7 +103,12 @@ class JuryRanker(Ranker):
         return self
 
     def _hear(
-        self, member: Any, taught: tuple, X: np.ndarray, y: np.ndarray, hidden: list[np.ndarray]
+        self,
+        member: Any,
+        taught: tuple[np.ndarray, np.ndarray],
+        X: np.ndarray,
+        y: np.ndarray,
+        hidden: list[np.ndarray],
     ) -> tuple[Any, list[np.ndarray]]:
         """A member, and its merits for the panel X in each trial: with every example, then without each fold.
 

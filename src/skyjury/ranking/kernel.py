@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import solve
+from sklearn.base import clone
 
 from skyjury.learning.likeness import squared_distances
 from skyjury.learning.scaling import thin
@@ -72,25 +73,32 @@ class KernelRanker(Ranker):
 
 
 class SmoothedKernelRanker(GraphRanker):
-    """`KernelRanker` on rows that have been moved, twice, `pull` of the way to their neighbours' mean.
+    """A `KernelRanker` on rows that have moved, `steps` times, `pull` of the way to their neighbours' mean.
 
     That removes noise across the locus on which objects lie, and keeps their place along it.
     """
 
     def __init__(
-        self, *, neighbours: int = 30, pull: float = 0.7, bag_size: int = 500, random_state: Any = 0
+        self,
+        kernel: KernelRanker | None = None,
+        *,
+        neighbours: int = 30,
+        steps: int = 2,
+        pull: float = 0.7,
+        random_state: Any = 0,
     ) -> None:
+        self.kernel = kernel
         self.neighbours = neighbours
+        self.steps = steps
         self.pull = pull
-        self.bag_size = bag_size
         self.random_state = random_state
 
     def scorer(self, X: np.ndarray) -> Scorer:
         graph = neighbour_graph(X, self.neighbours)
-        for _ in range(2):
+        for _ in range(self.steps):
             X = X + self.pull * (neighbour_mean(graph, X) - X)
-        settings: dict[str, Any] = {"bag_size": self.bag_size, "random_state": self.random_state}
-        return lambda y: KernelRanker(**settings).fit(X, y).decision_function(X)
+        kernel = clone(self.kernel or KernelRanker()).set_params(random_state=self.random_state)
+        return lambda y: kernel.fit(X, y).decision_function(X)
 
 
 class KernelTopPush(Ranker):

@@ -12,10 +12,13 @@ from skyjury.ranking.trees import BaggedTrees
 
 MEMBERS: dict[str, Callable[[], Ranker]] = {
     "smoothed-kernel": SmoothedKernelRanker,
+    "local-kernel": partial(
+        SmoothedKernelRanker, KernelRanker(width=2.0, focus=0.7, pool_ridge=0.01), neighbours=10, steps=1
+    ),
     "kernel": KernelRanker,
     "kernel-toppush": KernelTopPush,
     "trees": BaggedTrees,
-    "diffusion": partial(ManifoldRanking, neighbours=20, alpha=0.98, steps=50, per_degree=True),
+    "diffusion": partial(ManifoldRanking, per_degree=True),
     "toppush": partial(TopPush, tol=1e-3),
     "bagging-toppush": BaggingTopPush,
     "one-class-svm": OneClassSvm,
@@ -24,5 +27,14 @@ MEMBERS: dict[str, Callable[[], Ranker]] = {
     "label-propagation": LabelPropagation,
     "manifold-ranking": ManifoldRanking,
 }
-DEFAULT = {"smoothed-kernel": 0.55, "kernel-toppush": 0.2, "diffusion": 0.15, "trees": 0.1}
-"""Each member's weight before any example has been left out."""
+DEFAULT = {
+    "smoothed-kernel": 0.3,
+    "local-kernel": 0.3,
+    "kernel-toppush": 0.15,
+    "diffusion": 0.15,
+    "trees": 0.1,
+}
+"""Each member's weight before any example has been left out.
+
+The smoothed kernel is best for classes of hundreds, and the local one for classes of a few dozen.
+"""

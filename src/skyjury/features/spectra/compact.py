@@ -15,7 +15,7 @@ from skyjury.learning.scaling import thin
 from skyjury.storable import storable
 
 SHAPE_COMPONENTS, LINE_COMPONENTS = 32, 24
-SHARES = {"shape": 1.0, "lines": 0.9, "indices": 0.35}
+SHARES = {"shape": 1.0, "lines": 1.5, "indices": 0.35}
 """The standard deviation of each kind of feature, all its columns together."""
 LEAST_COVERAGE = 0.1
 """A spectrum with data in less of the grid than this has no features."""

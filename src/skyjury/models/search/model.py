@@ -19,14 +19,22 @@ from skyjury.models.search.catalog import CatalogArchive
 from skyjury.models.search.listing import Ranking, carried_columns, make_list, review
 from skyjury.models.search.objects import as_sources, find_objects
 from skyjury.models.search.prepare import Recipe
-from skyjury.models.search.presets import PRESETS, new_jury
 from skyjury.models.search.selection import select
 from skyjury.models.search.spectra import SpectrumArchive
+from skyjury.ranking.jury import JuryRanker
 from skyjury.ranking.members import MEMBERS
+from skyjury.ranking.toppush import BaggingTopPush
 from skyjury.report.document import Document
 from skyjury.report.search.review import Review
 from skyjury.report.search.summary import search_sections
 from skyjury.run.stream import Progress
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "best": {"shortlist": 12_000},
+    "paper": {"estimators": [("bagging-toppush", BaggingTopPush())]},
+}
+"""The settings of each preset's jury."""
 
 
 class Search:
@@ -44,8 +52,8 @@ class Search:
     missing
         A catalogue's own markers for a gap, as `{column: value}`.
     preset, members
-        "default", "best" (more time) or "paper" (BaggingTopPush alone); or the members to use, as names or
-        as your own estimators.
+        "default", "best" (a longer shortlist) or "paper" (BaggingTopPush alone); or the members to use, as
+        names or as your own estimators.
     rest_frame, wavelengths, indices
         For spectra: shift each by its redshift; keep to (low, high) angstrom; and more line indices, each
         as the six ends of a blue window, a band and a red window.
@@ -120,7 +128,7 @@ class Search:
         unwanted = find_objects(opened, as_sources(reject), "--reject")
         chosen = select(opened, wanted, unwanted, where=where, group=self.group, weight=self.weight)
 
-        jury = new_jury(self.preset, self.members, self.seed)
+        jury = self._jury()
         with blas_threads(1):  # the matrices are small, and the jury has threads of its own
             jury.fit(*chosen.matrix(opened), groups=chosen.objects[chosen.copies])
         table = make_list(opened, chosen, jury.scores_[-len(chosen.pool) :], carried, top)
@@ -180,3 +188,10 @@ class Search:
             extras=extras,
             executor=executor,
         )
+
+    def _jury(self) -> JuryRanker:
+        jury = JuryRanker(random_state=self.seed, **PRESETS[self.preset])
+        if self.members:
+            named = [(m, MEMBERS[m]()) if isinstance(m, str) else (type(m).__name__, m) for m in self.members]
+            jury.set_params(estimators=named)
+        return jury

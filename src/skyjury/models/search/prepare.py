@@ -160,7 +160,9 @@ def _load_and_measure(features: SpectrumFeatures, pieces: list[Piece]) -> Measur
 
 def collect(features: SpectrumFeatures, parts: Iterable[Measured], progress: Progress | None) -> Prepared:
     """The parts end to end. A bytearray grows in place, where concatenating would hold the features twice."""
-    about, skipped, columns = [], {}, [bytearray() for _ in OWN[1:]]
+    about: list[pa.Table] = []
+    skipped: dict[str, str] = {}
+    columns = [bytearray() for _ in OWN[1:]]
     for part in parts:
         about += part.about
         skipped |= part.skipped
