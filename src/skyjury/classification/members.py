@@ -11,8 +11,6 @@ from skyjury.classification.linear import LinearClassifier
 from skyjury.classification.network import NetworkClassifier
 from skyjury.classification.svm import SupportVectorClassifier
 
-MANY_ROWS = 100_000
-
 
 class Member(NamedTuple):
     make: Callable[..., Any]
@@ -42,7 +40,6 @@ def new_member(name: str, seed: int, **settings: Any) -> Any:
 
 
 def default_members(rows: int, seed: int) -> list[tuple[str, Any]]:
-    """As rows grow, first the kernel and linear members stop adding to the others, and then the forest."""
-    names = ["xgboost", "forest", "mlp", "svm", "linear"]
-    names = names if rows <= FEW_ROWS else names[:3] if rows < MANY_ROWS else ["xgboost", "mlp"]
+    """With many rows only the boosted trees and the network earn a weight."""
+    names = ["xgboost", "forest", "mlp", "svm", "linear"] if rows <= FEW_ROWS else ["xgboost", "mlp"]
     return [(name, new_member(name, seed)) for name in names]

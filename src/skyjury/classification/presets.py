@@ -8,10 +8,12 @@ from sklearn.utils import get_tags
 
 from skyjury.classification.combiners import CalibratedVote, SoftVote
 from skyjury.classification.jury import JuryClassifier
-from skyjury.classification.members import MANY_ROWS, MEMBERS, default_members, new_member
+from skyjury.classification.members import MEMBERS, default_members, new_member
 from skyjury.classification.selection import STEPS, TunedClassifier
 from skyjury.classification.validation import Splits
 from skyjury.errors import InputError, check_choice
+
+MANY_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ PRESETS = {
         {
             "xgboost": {"trees": 900, "bins": 256},
             "forest": {"trees": 300, "depth": 14},
-            "mlp": {"layers": 2, "units": 96, "networks": 5},
+            "mlp": {"networks": 6},
             "svm": {"centres": 1000},
             "linear": {},
         },

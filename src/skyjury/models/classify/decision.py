@@ -83,9 +83,11 @@ class Decision:
         if rule.one_sided:
             side = f"{names[0]} from a probability of {rule.thresholds[0]:g} up, and another class below"
             return f"A verdict must come from {voters}, where a voter says {side}."
+        if self.purity is None:
+            return f"A verdict needs a probability of {rule.thresholds[0]:g} from {voters}."
         levels = [f"{t:.3g} for {name}" for name, t in zip(names, rule.thresholds, strict=True) if t <= 1]
-        level = f"{rule.thresholds[0]:g}" if self.purity is None else ", ".join(levels)
-        return f"A verdict needs a probability of {level} from {voters}." if level else "No verdict is given."
+        need = f"a verdict needs a probability of {', '.join(levels)} from {voters}"
+        return f"For a purity of {self.purity:g}, {need if levels else 'no verdict can be given'}."
 
 
 def check_levels(threshold: float | None, purity: float | None) -> None:

@@ -20,6 +20,7 @@ from skyjury.features.classes import find_class_column
 from skyjury.flags import Flag
 from skyjury.io.catalog import Catalog, open_catalog
 from skyjury.io.columns import has_column
+from skyjury.learning.blocks import chunks
 from skyjury.learning.domain import TrainingDomain
 from skyjury.models.base import TableModel
 from skyjury.models.classify import reports
@@ -247,11 +248,14 @@ class Classifier(TableModel):
     def _evaluate(self, rows: Labelled) -> tuple[Labelled, dict[str, Any], list[Section]]:
         rows = with_classes(rows, self.decision_.classes)
         self.features_.columns.check(rows.table, rows.name)
-        X = self.features_.transform(rows.table)
-        empty = np.isnan(X).all(axis=1)
-        rows, X = rows.drop(empty, "have no measurement"), X[~empty]
+        empty, opinions = np.empty(len(rows), dtype=bool), []
+        for batch in chunks(len(rows), self._batch_rows({})):  # the features are far larger than the table
+            X = self.features_.transform(rows.table[batch])
+            empty[batch] = np.isnan(X).all(axis=1)
+            opinions.append(self.jury_.opinions(X))
+        rows, answered = rows.drop(empty, "have no measurement"), np.concatenate(opinions)[~empty]
         bins = reports.choose_bins(rows, self.features_, self.by, self.bins)
-        return rows, *reports.evaluation(rows, X, self.features_.sources, self.jury_, self.decision_, bins)
+        return rows, *reports.evaluation(rows, answered, self.features_, self.jury_, self.decision_, bins)
 
     def _read_columns(self, catalog: Catalog) -> list[str]:
         for name in self.inputs_:

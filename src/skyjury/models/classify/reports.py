@@ -30,8 +30,6 @@ from skyjury.report.classify.scores import Report, Scored
 from skyjury.report.columns import column_section
 from skyjury.report.document import Section
 
-IMPORTANCE_ROWS = 2000
-
 
 def choose_bins(
     rows: Labelled, features: ClassifierFeatures, by: str | None, edges: Sequence[Any] | None
@@ -67,37 +65,41 @@ def fit(
     bins: Bins | None,
 ) -> Report:
     held, y, names, features = jury.held_out_, training.y, training.classes.names, training.features
-    opinions, sources, first = adjust(held.opinions, decision.ratio), features.sources, held.fold == 0
+    opinions, sources = adjust(held.opinions, decision.ratio), features.sources
     scored = Scored(names, y, opinions[:, -1], training.weight * decision.ratio[y])
     votes = dict(zip(jury.names_, adjust(held.votes, decision.ratio).swapaxes(0, 1), strict=True))
     differing = {} if training.catalog is None else differences(training.X, training.catalog, sources)
+    few = _few(np.flatnonzero(held.fold == 0), features)
     return _joined(
         ({}, [column_section(features.columns, features.colours.names if features.colours else [])]),
         makeup.guards(names, sources, held.gaps, jury.guard_gaps, giveaways, differing),
         makeup.members(scored, votes, jury.final_estimator_.weights_, f"{len(held.juries)} folds"),
         makeup.tuning(jury, sources),
         *_answers(scored, opinions, decision, bins),
-        _importance(held.juries[0], sources, held.X[first], y[first], training.weight[first]),
+        _importance(held.juries[0], sources, held.X[few], y[few], training.weight[few]),
     )
 
 
 def evaluation(
     rows: Labelled,
-    X: np.ndarray,
-    sources: list[str],
+    opinions: np.ndarray,
+    features: ClassifierFeatures,
     jury: JuryClassifier,
     decision: Decision,
     bins: Bins | None,
 ) -> Report:
-    y, opinions = decision.classes.codes(rows.table[rows.target]), adjust(jury.opinions(X), decision.ratio)
+    y, opinions = decision.classes.codes(rows.table[rows.target]), adjust(opinions, decision.ratio)
     scored = Scored(decision.classes.names, y, opinions[:, -1], weights(rows))
     votes = dict(zip(jury.kept_names_, opinions[:, :-1].swapaxes(0, 1), strict=True))
     counted, ids = jury.final_estimator_.weights_, rows.table[rows.id] if rows.id else None
+    few = _few(np.arange(len(y)), features)
     return _joined(
         makeup.members(scored, votes, take(counted, jury.kept_), "these rows"),
         *_answers(scored, opinions, decision, bins),
         answers.disagreements(scored, decision.rule.decide(opinions), ids, rows.id),
-        _importance(jury, sources, X, y, scored.weight),
+        _importance(
+            jury, features.sources, features.transform(rows.table.take(few)), y[few], scored.weight[few]
+        ),
     )
 
 
@@ -127,11 +129,14 @@ def _answers(scored: Scored, opinions: np.ndarray, decision: Decision, bins: Bin
     ]
 
 
+def _few(rows: np.ndarray, features: ClassifierFeatures) -> np.ndarray:
+    """Enough rows to judge importance by. Each column costs an answer for all, so many get fewer rows."""
+    return np.random.default_rng(0).permutation(rows)[: np.clip(100_000 // len(features.sources), 200, 2000)]
+
+
 def _importance(
     jury: JuryClassifier, sources: list[str], X: np.ndarray, y: np.ndarray, weight: np.ndarray
 ) -> Report:
-    rows = np.random.default_rng(0).permutation(len(y))[: min(IMPORTANCE_ROWS, 100_000 // len(sources) + 100)]
-    X, y, weight = X[rows], y[rows], weight[rows]
     section = importance_section(
         partial(importances, lambda X: log_loss(y, jury.predict_proba(X), weight), X, sources),
         len(set(sources)),
