@@ -239,3 +239,15 @@ def test_relevance_is_the_spread_that_a_feature_causes():
     X = np.random.default_rng(0).normal(size=(4000, 4))
     found = relevance(lambda X: X @ [2, 0, 3, 4], X, ["a", "b", "c", "c"])
     assert found == pytest.approx({"a": 2, "b": 0, "c": 5}, rel=0.05)
+
+
+@pytest.mark.parametrize(("rows", "features", "slope"), [(48, 4, 0), (100, 8, 0.6), (40, 1, 0.6)])
+def test_a_weak_relation_keeps_its_scatter(rows, features, slope):
+    """A kernel narrower than the spacing of the rows once took most of the noise for signal."""
+    found = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(rows, features))
+        found.append(REVR().fit(X, slope * X[:, 0] + rng.normal(size=rows)).scatter_)
+    assert 0.8 < np.median(found) < 1.15
+    assert np.sort(found)[1] > 0.55

@@ -16,7 +16,9 @@ from skyjury.regression.sample import Sample
 MOST_WIDTHS = 300  # more features than this share one width
 MOST_STEPS = 30
 # Width (over the square root of the number of features), amplitude, trend and noise level.
-STARTS = [(0.1, 1, 0.1, 0.1), (0.5, 1, 0.3, 0.1), (1.5, 0.3, 1, 0.1)]
+STARTS = [(0.5, 1, 0.3, 0.1), (1.5, 0.3, 1, 0.1), (1.5, 0.1, 0.5, 0.4), (1.5, 0.1, 0.1, 0.8)]
+# A kernel narrower than the spacing of the rows fits noise as well as noise does, and hides the scatter.
+NARROW_START, NARROW_MARGIN = (0.1, 1, 0.1, 0.1), 2
 TOLERANCE = 0.15  # of the log evidence
 
 
@@ -127,11 +129,15 @@ class Pilot:
 
 
 def start_pilot(sample: Sample) -> Pilot:
-    """The best of a few settings with one common width, from which to climb."""
+    """The best of a few settings, from which to climb. A narrow kernel must win by a margin."""
     p = sample.x.shape[1]
     count = p if p <= MOST_WIDTHS else 1
-    starts = [np.log([width * np.sqrt(p)] * count + rest) for width, *rest in STARTS]
-    return max((Pilot(sample, "matern", theta) for theta in starts), key=lambda pilot: pilot.objective)
+    starts = [np.log([width * np.sqrt(p)] * count + rest) for width, *rest in [NARROW_START, *STARTS]]
+    pilots = (Pilot(sample, "matern", theta) for theta in starts)
+    narrow, wide = next(pilots), max(pilots, key=lambda pilot: pilot.objective)
+    if 0 < narrow.objective - wide.objective <= NARROW_MARGIN:  # too close to call before the climbs
+        narrow, wide = narrow.climb(), wide.climb()
+    return narrow if narrow.objective > wide.objective + NARROW_MARGIN else wide
 
 
 class _Prior:
