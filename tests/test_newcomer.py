@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from skyjury import InputError, PhotoZ
+from skyjury.cli import main
+from skyjury.io.atomic import atomic_path
 from skyjury.io.catalog import open_catalog
 
 
@@ -28,3 +30,26 @@ def test_labels_called_z_leave_the_z_band_alone():
     model = PhotoZ(members="flexcode-lasso", target="z", grid_points=31).fit(objects[:60], labels=spectra)
     assert model.inputs_ == list("ugriz")
     assert model.evaluate(objects[60:], labels=spectra, target="z")["rows"] == 30
+
+
+@pytest.mark.parametrize(
+    ("command", "remedy"),
+    [
+        ("fit photoz a.csv -o a.skyjury --report fit.pdf", "Name it fit.html"),
+        ("predict a.skyjury a.csv -o z.csv --keep ra dec", "Join a list with commas"),
+        ("inspect book.xlsx", "Save a workbook as CSV"),
+    ],
+)
+def test_a_slip_gets_its_remedy(tmp_path, monkeypatch, capsys, command, remedy):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "book.xlsx").write_bytes(b"PK\x03\x04")
+    assert main(command.split()) == 2
+    assert remedy in capsys.readouterr().err
+
+
+def test_a_tilde_in_an_output_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    with atomic_path("~/z.csv") as temporary:
+        temporary.write_text("z")
+    assert (tmp_path / "home" / "z.csv").read_text() == "z"

@@ -169,3 +169,11 @@ def test_the_gaps_of_4lac(data):
 @pytest.mark.parametrize("name", ["yacht", "seko_melting", "melting_binary", "mcycle", "chalcopyrite_gap"])
 def test_laboratory_tables_have_no_gaps(data, name):
     assert choose_features(open_catalog(data / f"regress/{name}.csv").read()).gaps == {}
+
+
+def test_a_join_or_a_gap_does_not_turn_an_id_into_a_feature():
+    order = RNG.permutation(300)
+    out = dict.fromkeys(["objid_1", "recno_2", "plate_2a", "mjd_y", "Unnamed: 0.1", "level_0"], order)
+    out |= {"RAJ2000_1": NORMAL, "PS1": pa.array(order + 2**57, mask=order < 20)}
+    kept = {"field_x": NORMAL, "index_1": NORMAL, "count_2": order, "pmra_1": NORMAL}
+    assert choose_features(pa.table(out | kept)).columns == list(kept)

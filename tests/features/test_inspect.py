@@ -64,3 +64,14 @@ def test_every_real_file_is_told_from_the_other_kind(data, capsys):
         assert inspect(capsys, path)["kind"] == "spectra"
     for path in (data / "formats/tables").iterdir():
         assert path.name.startswith("mlz") or inspect(capsys, path)["kind"] == "catalogue"
+
+
+def test_a_table_from_a_spreadsheet(tmp_path, capsys):
+    types = [f"F{i % 12}" if i < 20 else "" for i in range(40)]  # too few rows of each for `fit classify`
+    rows = [f"1.23765E+18,{kind},{i / 7},{i**1.5},0.1{i}" for i, kind in enumerate(types)]
+    (path := tmp_path / "book.csv").write_text("\n".join(["objID,type,x,mass,e_mass", *rows]))
+    found = inspect(capsys, path)
+    assert [shlex.split(command)[4:8] for command in found["commands"]] == [
+        ["--target", "mass", "--errors", "e_mass"]
+    ]
+    assert "objID have lost their last digits" in found["notes"][0]

@@ -220,3 +220,14 @@ def test_a_stored_model_gives_its_stored_answers():
 def test_real_sets(data, name, options, rmse):
     found = Regressor(**options).fit(data / "regress" / f"{name}.csv").scores_
     assert found["rmse"] < rmse and 0.85 < found["coverage"] < 0.95
+
+
+def test_bounds_of_the_target_are_no_features_even_beside_its_errors():
+    table = plane(40).rename(columns={"target": "mass (Msun)"}).assign(e_mass=np.linspace(0.1, 0.2, 40))
+    table = table.assign(mass_upper=table["mass (Msun)"] + 0.1, mass_err_lo=table["e_mass"] * 2)
+    for errors in (None, "e_mass"):
+        model = Regressor(target="mass (Msun)", errors=errors).fit(table)
+        assert model.inputs_ == ["a", "b"]
+    assert "Error bars of the target: e_mass." in str(model.summary_)
+    with pytest.raises(InputError, match="name of a column"):
+        Regressor(errors=table["e_mass"].to_numpy())

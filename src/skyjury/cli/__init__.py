@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from skyjury import __version__
 from skyjury.errors import InputError
@@ -42,6 +42,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for a user's mistake."""
     try:
         app(arguments, exit_on_error=False, print_error=False)
+    except UnusedCliTokensError as error:
+        print(
+            f"skyjury: {' '.join(error.unused_tokens or ())} was not expected. Join a list with commas, as "
+            "in --keep ra,dec, and put quotes around anything that holds spaces.",
+            file=sys.stderr,
+        )
+        return 2
     except (CycloptsError, InputError, OSError) as error:
         hint = " `--help` lists the options." if isinstance(error, CycloptsError) else ""
         print(f"skyjury: {str(error).strip()}{hint}", file=sys.stderr)

@@ -59,4 +59,5 @@ def nz(
         show_json({name: values.tolist() for name, values in result.summary().items()})
     else:
         show(result)
-    note(f"Wrote {output}.")
+    for path in filter(None, [output, report]):
+        note(f"Wrote {path}.")

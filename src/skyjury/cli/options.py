@@ -8,6 +8,12 @@ from cyclopts import Parameter
 
 from skyjury.errors import InputError
 
+
+def _check_page(_: Any, path: Path | None) -> None:
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page. Name it {path.stem}.html; a browser can print it as PDF.")
+
+
 Out = Annotated[Path, Parameter(name=["--output", "-o"], help="The file to write.")]
 Where = Annotated[str | None, Parameter(help='Use only these rows, as in "mag_i < 24 and flag == 0".')]
 Labels = Annotated[
@@ -17,7 +23,9 @@ Radius = Annotated[float, Parameter(help="Arcseconds within which --labels match
 Missing = Annotated[
     list[str] | None, Parameter(help="COL=VALUE: a survey's own marker for a gap. May be repeated.")
 ]
-Report = Annotated[Path | None, Parameter(help="Write a self-contained HTML report here.")]
+Report = Annotated[
+    Path | None, Parameter(help="Write a self-contained HTML report here.", validator=_check_page)
+]
 Keep = Annotated[str | None, Parameter(help="A,B,..: input columns to carry over.")]
 Overwrite = Annotated[bool, Parameter(help="Replace outputs that exist.")]
 Json = Annotated[bool, Parameter(help="Print one JSON object, and nothing else.")]

@@ -28,6 +28,8 @@ _BOOKKEEPING = (
     r"plate|fib(er|re)(num|number)?|mjd|lmjd|run|rerun|run[12]d|camcol|field|tile(name)?|tract|patch"
     r"|brick(name)?|release|roinum|expnum|ccdnum|visit|split|fold"
 )
+# What TOPCAT, astropy and pandas add to a name that both tables of a join have, or that a file repeats.
+_JOIN_SUFFIX = re.compile(r"(_[xy]|_[1-9]a?|\.[1-9])$")
 
 
 def words(name: str) -> list[str]:
@@ -59,7 +61,7 @@ def _is_distinct(table: pa.Table, name: str) -> bool:
 
 
 def _is_other_id(name: str) -> bool:
-    return "id" in words(name) or is_called(_OTHER_ID, name)
+    return "id" in words(name) or is_called(_OTHER_ID, _JOIN_SUFFIX.sub("", name))
 
 
 def find_id(table: pa.Table, given: str | None = None) -> str | None:
@@ -80,6 +82,38 @@ def find_id(table: pa.Table, given: str | None = None) -> str | None:
     others = [name for name in names if _is_other_id(name) and _holds_labels(table, name)]
     others += [name for name in names[:1] if is_text(table[name].type) and not is_mostly_numbers(table[name])]
     return next((name for name in others if _is_distinct(table, name)), None)
+
+
+def rounded_ids(table: pa.Table, name: str) -> str:
+    """A warning if the id column holds floats too large to be exact, or else nothing."""
+    if not pa.types.is_floating(table[name].type) or not (sample(table, name) > 2**53).any():
+        return ""
+    return (
+        f"The ids in {name} have lost their last digits, as long ids do in a spreadsheet or a column of "
+        "floats. Answers cannot be matched by them: start again from the original file."
+    )
+
+
+def error_columns(table: pa.Table, target: str) -> tuple[list[str], list[str]]:
+    """The columns named like the target's error bar (`e_mass`, `dmass`, `mass_err`), and those named like
+    one side of it or a bound (`mass_err_hi`, `mass_upper`, VizieR's `b_mass`)."""
+
+    def plain(name: str) -> str:  # without a unit in brackets
+        return "".join(words(re.sub(r"(?<=\w)\s+[(\[].*[)\]]$", "", name)))
+
+    stem = plain(target)
+    error = f"(e|d|err|error|unc|sigma|std){stem}|{stem}(err|error|unc|sigma|std)"
+    side = "hi|high|up|upper|lo|low|lower|plus|minus"
+    bound = f"({error})({side}|[12pmul]|min|max)|{stem}({side})(err|error)?"
+    names = [name for name in table.column_names if name != target and len(stem) > 1]
+    return (
+        [name for name in names if re.fullmatch(error, plain(name))],
+        [
+            name
+            for name in names
+            if re.fullmatch(bound, plain(name)) or name in (f"b_{target}", f"B_{target}")
+        ],
+    )
 
 
 def _is_position(table: pa.Table, name: str) -> bool:
@@ -105,16 +139,19 @@ def _is_position(table: pa.Table, name: str) -> bool:
 
 def why_no_measurement(table: pa.Table, name: str) -> str | None:
     """The reason for which a column says nothing about the object itself, or None if it may."""
-    if _is_position(table, name):
+    stem = _JOIN_SUFFIX.sub("", name)
+    if _is_position(table, name) or is_called(_POSITION, stem):
         return "a sky position"
     if not _holds_labels(table, name):
         return None
-    if is_called(_BOOKKEEPING, name):
+    if is_called(_BOOKKEEPING, stem):
         return "survey bookkeeping"
     if "name" in words(name):
         return "a name"
-    if any(is_called(pattern, name) for pattern in _IDS) or _is_other_id(name):
+    if any(is_called(pattern, stem) for pattern in _IDS) or _is_other_id(name):
         return "an identifier"
+    if name == "level_0":  # from pandas' second reset_index
+        return "a row number"
     if (
         pa.types.is_integer(table[name].type)
         and len(table) >= 20
@@ -123,6 +160,6 @@ def why_no_measurement(table: pa.Table, name: str) -> str | None:
         values = numbers(table, name)
         if values[0] in (0, 1) and (np.diff(values) == 1).all():
             return "a row number"
-        if (values > 2**40).all() and _is_distinct(table, name):
+        if np.fmin.reduce(values) > 2**40 and _is_distinct(table, name):
             return "an identifier"
     return None

@@ -11,7 +11,7 @@ from skyjury.errors import InputError
 
 def check_writable(path: str | Path, overwrite: bool = False) -> None:
     """Refuse an output that cannot or may not be written. Call it before long work."""
-    path = Path(path)
+    path = Path(path).expanduser()
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
     if path.exists() and not path.is_file():
@@ -26,7 +26,7 @@ def check_writable(path: str | Path, overwrite: bool = False) -> None:
 @contextmanager
 def atomic_path(path: str | Path, *, overwrite: bool = False) -> Iterator[Path]:
     """A hidden name beside `path`, renamed to it if the block succeeds and removed otherwise."""
-    path = Path(path)
+    path = Path(path).expanduser()
     check_writable(path, overwrite)
     temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:

@@ -126,7 +126,10 @@ def open_reader(file: TableFile) -> Reader:
 
         return open_votable(path, file.table)
     if start.startswith(b"PK\x03\x04"):
-        raise InputError(f"{path} is a zip archive, such as a model or a workbook, and not a table.")
+        raise InputError(
+            f"{path} is a zip archive, such as a model or a workbook, and not a table. "
+            "Save a workbook as CSV UTF-8."
+        )
     from skyjury.io.formats.dialects import open_text_table
 
     return open_text_table(path, file.table)

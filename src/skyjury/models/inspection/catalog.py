@@ -15,7 +15,7 @@ from skyjury.errors import InputError
 from skyjury.features.classes import find_class_column
 from skyjury.features.columns import ColumnFeatures, choose_features
 from skyjury.features.gaps import describe_markers, plain_text
-from skyjury.features.naming import find_id, why_no_measurement
+from skyjury.features.naming import error_columns, find_id, rounded_ids, why_no_measurement
 from skyjury.features.photometry import Photometry, choose_photometry
 from skyjury.features.redshift_column import find_redshift, unusable_redshifts
 from skyjury.features.units import unit_of
@@ -74,10 +74,16 @@ def inspect_catalog(source: str, where: str | None = None) -> tuple[dict[str, An
     targets = {"photoz": "COLUMN" * undecided} if suits_photoz else {}
     targets |= {job: name for job, name in (("classify", classes), ("regress", quantity)) if name}
     options = {"--where": where, "--id": "COLUMN" if id_trouble else None}
-    commands = [_command(job, source, options | {"--target": target}) for job, target in targets.items()]
+    bars = error_columns(clean, quantity)[0] if quantity else []
+    errors = {"regress": bars[0]} if len(bars) == 1 else {}
+    commands = [
+        _command(job, source, options | {"--target": target, "--errors": errors.get(job)})
+        for job, target in targets.items()
+    ]
 
     notes = [*catalog.notes, *([f"Values are those of the first {len(table):,} rows."] * (rows > len(table)))]
-    cautions = [*strays.values(), *filter(None, [id_trouble, redshift_trouble * undecided])]
+    troubles = [rounded_ids(table, id) if id else id_trouble, redshift_trouble * undecided]
+    cautions = [*strays.values(), *filter(None, troubles)]
     bands = photometry.notes if photometry else [no_photometry] if redshift else []
     content = {
         "kind": "catalogue",
@@ -132,8 +138,8 @@ def _class_column(table: pa.Table, features: ColumnFeatures | None) -> str | Non
     for name in [called] if called and not why_no_measurement(table, called) else last:
         kind = table[name].type
         if is_text(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
-            distinct = len(pc.unique(plain_text(table[name]).drop_null()))
-            if 2 <= distinct <= min(len(table) / 2, len(table) if name == called else 10):
+            labels = plain_text(table[name]).drop_null()
+            if 2 <= len(pc.unique(labels)) <= min(len(labels) / 2, len(labels) if name == called else 10):
                 return name
     return None
 

@@ -1,6 +1,5 @@
 """A regression's columns as numbers: the target, its error bars, and categories as indicators."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,7 +10,7 @@ import pyarrow as pa
 from skyjury.errors import InputError
 from skyjury.features.columns import CategoryColumn, ColumnFeatures, NumberColumn
 from skyjury.features.gaps import Missing, find_markers, largest_value, read_numbers, stated_markers
-from skyjury.features.naming import why_no_measurement, words
+from skyjury.features.naming import why_no_measurement
 from skyjury.features.units import unit_of
 from skyjury.io.arrow import is_numeric
 from skyjury.io.columns import find_column, has_column, name_key
@@ -38,15 +37,6 @@ def find_target(table: pa.Table, source: str, taken: Collection[str | None]) -> 
             f"Name the column to predict with --target. The numbers in {source} are: {shown or 'none'}."
         )
     return found[0]
-
-
-def error_columns(table: pa.Table, target: str) -> list[str]:
-    """The columns named like error bars of the target, such as `e_mass`, `dmass` and `mass_err`."""
-    stem = "".join(words(target))
-    pattern = f"(e|d|err|error|unc|sigma|std){stem}|{stem}(err|error|unc|sigma|std)"
-    return [
-        name for name in table.column_names if len(stem) > 1 and re.fullmatch(pattern, "".join(words(name)))
-    ]
 
 
 @storable

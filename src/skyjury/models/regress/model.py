@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from skyjury.errors import InputError, check_choice
 from skyjury.features.columns import choose_features
+from skyjury.features.naming import error_columns
 from skyjury.flags import Flag
 from skyjury.io.catalog import Catalog
 from skyjury.learning.averages import effective_rows
@@ -17,7 +18,7 @@ from skyjury.learning.likeness import copies
 from skyjury.models.base import TableModel
 from skyjury.models.labelled import Labelled
 from skyjury.models.output import Answers, Column
-from skyjury.models.regress.columns import Target, error_columns, find_target, spread_categories, spread_names
+from skyjury.models.regress.columns import Target, find_target, spread_categories, spread_names
 from skyjury.regression.base import NOISES, BayesianRegressor
 from skyjury.regression.jury import FEWEST_OBJECTS, RegressionJury, Rows, fit_and_validate
 from skyjury.regression.members import new_members
@@ -56,6 +57,10 @@ class Regressor(TableModel):
     def __init__(self, *, errors: str | None = None, noise: str | None = None, **common: Any) -> None:
         super().__init__(**common)
         check_choice("noise model", noise or "learnt", NOISES)
+        if not isinstance(errors, str | None):
+            raise InputError(
+                "`errors` is the name of a column. Add the error bars to the table, and name it."
+            )
         self.errors, self.noise = errors, noise
         self._chosen_members()
 
@@ -73,12 +78,14 @@ class Regressor(TableModel):
         rows = truth.known(rows)
         if (errors := truth.errors(rows.table)) is not None:
             rows = rows.drop(np.isnan(errors), "have a missing or negative error bar")
-        unnamed = [] if self.features or self.errors else error_columns(rows.table, rows.target)
-        exclude = [*self._not_features(rows), *self._optional_inputs(), *unnamed]
+        named, (bars, bounds) = self._optional_inputs(), error_columns(rows.table, rows.target)
+        unnamed = [] if self.features else [name for name in bars + bounds if name not in named]
+        exclude = [*self._not_features(rows), *named, *unnamed]
         self.features_ = choose_features(
             rows.table, features=self.features, exclude=exclude, missing=self.missing, piles=False
         )
         self.features_.left_out |= dict.fromkeys(unnamed, "named like the target's error bars (see --errors)")
+        self.features_.notes += [f"Error bars of the target: {name}." for name in named]
         self.inputs_ = self.features_.columns
         rows = self._with_features(rows)
 

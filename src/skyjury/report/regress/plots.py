@@ -31,6 +31,7 @@ def agreement(
             left.plot(truth[rows], part.prediction, ".", color=colour, markersize=4, label=label)
     left.plot(*[[truth.min(), truth.max()]] * 2, "k", linewidth=0.8)
     left.set(xlabel=f"true {target}", ylabel=f"predicted {target}")
+    left.locator_params("x", nbins=6)
     if _spans_decades(truth) and (answer.lower > 0).all():
         left.set(xscale="log", yscale="log")
     elif margin := 0.2 * np.ptp(truth):  # one very wide interval must not squash the rest
