@@ -1,6 +1,7 @@
 """Which rows teach the jury, and which it ranks."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ from skyjury.io.catalog import open_catalog
 from skyjury.io.columns import find_column, has_column, numbers
 from skyjury.io.positions import find_position
 from skyjury.learning.blocks import chunks
+from skyjury.learning.parallel import run_all
 from skyjury.learning.scaling import thin
 from skyjury.models.search.archive import Archive, Objects
 from skyjury.models.search.groups import POSITION, at_same_place, object_numbers
@@ -42,8 +44,11 @@ class Selection:
         known = scale(np.vstack([self.examples[self.copies], self.rejected]))
         X = np.empty((len(known) + len(self.pool), known.shape[1]), np.float32)
         X[: len(known)] = known
-        for rows in chunks(len(self.pool), 4096):
+
+        def fill(rows: slice) -> None:
             X[len(known) :][rows] = scale(archive.values[self.pool[rows]])
+
+        run_all([partial(fill, rows) for rows in chunks(len(self.pool), 4096)])
         return X, np.repeat([EXAMPLE, REJECTED, POOL], [len(self.copies), len(self.rejected), len(self.pool)])
 
 

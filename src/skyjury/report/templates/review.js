@@ -2,7 +2,7 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const canvas = byId("plot"), last = data.axis.length - 1;
-const margin = { left: 48, right: data.spectra ? 12 : 40, top: 10, bottom: data.spectra ? 40 : 110 };
+const margin = { left: 48, right: data.spectra ? 24 : 40, top: 10, bottom: data.spectra ? 40 : 110 };
 let current = 0, smoothed = false, view = [0, last], answers = {};
 
 // Now and then Chromium gives a reloaded file: page an empty localStorage, so the answers are kept in the tab's
