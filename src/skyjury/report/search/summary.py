@@ -36,8 +36,8 @@ def search_sections(jury: JuryRanker, examples: np.ndarray, pool: int, notes: li
     places = some((f"{rank:,.0f}" for rank in np.sort(ranks)), 12)
     estimate: list[Block] = [
         Tabulation(["member", "weight", "median rank", "in top 10", "in top 100", "in top 1000"], rows),
-        f"Hidden among the {pool:,} rows, the examples came back at ranks {places}. So expect a typical object "
-        f"like them near rank {np.median(ranks):,.0f}; if there are many, they fill the places above.",
+        f"Hidden among the {pool:,} rows, the examples came back at ranks {places}. So expect a typical "
+        f"object like them near rank {np.median(ranks):,.0f}; if there are many, they fill the places above.",
     ]
     if np.median(ranks) > pool / 4:
         text = "That is little better than chance. The examples may share nothing that these features show."
