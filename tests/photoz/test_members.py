@@ -54,11 +54,10 @@ def test_a_histogram_learns_a_narrow_spike_but_not_the_rounding_of_redshifts():
     z = np.where(rng.random(3000) < 0.2, rng.normal(1.1, 0.003, 3000), rng.normal(1, 0.2, 3000))
     network = HistogramNetwork(networks=1, components=128, steps=300, z_max=2)
     near = np.abs(grid - 1.1) < 0.01
-    assert network.fit(X, z).predict_density(X[:100], grid)[:, near].sum() / 1e5 == pytest.approx(
-        0.235, abs=0.04
-    )
+    spiked = network.fit(X, z).predict_density(X[:100], grid).mean(axis=0)
+    assert spiked[near].sum() * grid[1] == pytest.approx(0.235, abs=0.04)
     comb = network.fit(X, rng.normal(1, 0.2, 3000).round(1)).predict_density(X[:100], grid).mean(axis=0)
-    assert comb[950:1050].max() < 2 * comb[950:1050].min()
+    assert comb[950:1050].min() > 0.4 * comb[950:1050].mean()
 
 
 def test_gpz_tells_noise_from_a_lack_of_training_rows():

@@ -76,6 +76,11 @@ def test_any_row_gets_a_valid_density_that_does_not_depend_on_the_others(model, 
     assert numbers(among, "pdf")[0] == pytest.approx(density, abs=2e-3 * density.max())
 
 
+def test_a_hundred_galaxies_are_enough_for_honest_densities():
+    scores = skyjury.PhotoZ(z_max=4).fit(TRAIN[:100]).evaluate(TEST).scores
+    assert scores["cde_loss"] < -2.5 and scores["coverage_68"] == pytest.approx(0.68, abs=0.1)
+
+
 def test_mistakes_in_a_catalogue_are_named(model):
     with pytest.raises(skyjury.InputError, match="needs mag_y, mag_err_y, which the table lacks"):
         model.predict(TEST.drop_columns(["mag_y", "mag_err_y"]))

@@ -20,7 +20,7 @@ MEMBERS: dict[str, Callable[..., DensityEstimator]] = {
     # How much detail a survey rewards differs widely, so there are networks of several tempers to weigh.
     "mdn": partial(MixtureNetwork, gain=3.0, smoothing=1.0, noise_share=0.55, effort=0.9),
     "mdn-sharp": partial(MixtureNetwork, gain=6.0, smoothing=3.0, noise_share=0.4, effort=0.9),
-    "mdn-smooth": partial(MixtureNetwork, gain=1.5, smoothing=4.0, noise_share=0.3, effort=0.6),
+    "mdn-smooth": partial(MixtureNetwork, gain=1.5, smoothing=4.0, noise_share=0.3, jitter=0.04, effort=0.6),
     "mdn-peaked": partial(MixtureNetwork, gain=4.0, smoothing=2.5, width=96, components=24),
     "histogram": partial(HistogramNetwork, gain=3.0, smoothing=1.0, noise_share=0.55, effort=0.6),
     "histogram-sharp": partial(HistogramNetwork, gain=4.0, smoothing=2.0, noise_share=0.45, effort=0.6),

@@ -29,7 +29,9 @@ class DensityNetwork(DensityEstimator):
         Whether to scale and whiten the features (turn it off if they are already of order one), and a factor
         on them. A larger gain lets the densities change faster with the features.
     noise_share
-        How much of `fit`'s `noise` to shake the rows by. Beyond 10,000 objects it falls as objects^-1/4.
+        How much of `fit`'s `noise` to shake the rows by, for 10,000 objects. It goes as objects^-1/4.
+    jitter
+        Below 10,000 objects every scaled feature is shaken too, by this times (sqrt(10,000 / objects) - 1).
     noise_directions
         (sources, features): how each column of `fit`'s `noise` moves the features. By default, one source
         for each feature.
@@ -51,13 +53,14 @@ class DensityNetwork(DensityEstimator):
         gain: float = 1.0,
         noise_share: float = 0.4,
         noise_directions: np.ndarray | None = None,
+        jitter: float = 0.0,
         z_max: float | None = None,
         random_state: Any = 0,
     ) -> None:
         self.networks, self.depth, self.width, self.components = networks, depth, width, components
         self.steps, self.effort, self.smoothing = steps, effort, smoothing
         self.rescale, self.gain = rescale, gain
-        self.noise_share, self.noise_directions = noise_share, noise_directions
+        self.noise_share, self.noise_directions, self.jitter = noise_share, noise_directions, jitter
         self.z_max, self.random_state = z_max, random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, noise: Any = None) -> Self:
@@ -99,23 +102,31 @@ class DensityNetwork(DensityEstimator):
         objects = len(X) if groups is None else len(np.unique(groups))
         steps = self.steps or int(self.effort * np.clip(min(55 * objects**0.5, 0.7 * objects), 150, 40_000))
         scarcity = (10_000 / objects) ** 0.5
-        decay, shake = 0.1 * self.smoothing * scarcity, self.noise_share * min(scarcity, 1) ** 0.5
-        t = self._target(z, rng).astype(np.float32)
+        directions = None if noise is None else self.noise_directions
+        noise = np.zeros_like(X) if noise is None else self.noise_share * scarcity**0.5 * noise
+        normals = rng.standard_normal((1 << 17, max(noise.shape[1], X.shape[1])), "f4")
         run = partial(
-            train, self.loss, steps=int(steps * share), rate=rate, decay=decay, sample_weight=weight
+            train,
+            self.loss,
+            data=(X, self._target(z, rng).astype(np.float32), noise.astype(np.float32)),
+            steps=int(steps * share),
+            rate=rate,
+            decay=0.1 * self.smoothing * scarcity,
+            sample_weight=weight,
+            augment=partial(self._shake, normals, directions, self.jitter * max(scarcity - 1, 0)),
         )
-        if noise is None or not shake:
-            run = partial(run, data=(self.encode(X, self.grid_), t))
-        else:
-            augment = partial(self._shake, rng.standard_normal((1 << 17, noise.shape[1]), "f4"))
-            run = partial(run, data=(X, t, (shake * noise).astype(np.float32)), augment=augment)
         starts = zip(self.layers_, rng.spawn(self.networks), strict=True)
         self.layers_ = run_all([partial(run, layers, rng=own) for layers, own in starts])
         return self
 
-    def _shake(self, normals: np.ndarray, rng: Any, X: np.ndarray, t: np.ndarray, noise: np.ndarray) -> Any:
-        start = rng.integers(len(normals) - len(X))  # a window on one pool is far cheaper than new draws
-        moves = noise * normals[start : start + len(X)]
-        if self.noise_directions is not None:
-            moves = moves @ self.noise_directions
-        return self.encode(X + moves, self.grid_), t
+    def _shake(
+        self, normals: np.ndarray, directions: Any, jitter: float, rng: Any, *drawn: np.ndarray
+    ) -> Any:
+        X, target, noise = drawn
+
+        def draw(width: int) -> np.ndarray:  # a window on one pool is far cheaper than new draws
+            return normals[rng.integers(len(normals) - len(X)) :][: len(X), :width]
+
+        moves = noise * draw(noise.shape[1])
+        x = self.encode(X + (moves if directions is None else moves @ directions), self.grid_)
+        return x + np.float32(self.gain * jitter) * draw(x.shape[1]) if jitter else x, target
