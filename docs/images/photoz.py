@@ -9,8 +9,8 @@ from PIL import Image
 
 import skyjury
 from skyjury.density.metrics import RowScores
-from skyjury.report.photoz import plots
 from skyjury.report.page import STYLE
+from skyjury.report.photoz import plots
 
 model = skyjury.load(sys.argv[1])
 answers = model.predict(sys.argv[2], keep=[model.target_], pdf=True)

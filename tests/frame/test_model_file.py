@@ -121,7 +121,7 @@ def test_a_users_own_member_works_in_memory_and_is_refused_by_name(tmp_path):
     ("arguments", "cause"),
     [
         (["predict", "absent.skyjury", CATALOG, "-o", "z.fits"], "absent.skyjury"),
-        (["predict", CATALOG, CATALOG, "-o", "z.fits"], "not a skyjury model"),
+        (["predict", CATALOG, CATALOG, "-o", "z.fits"], "a table, not a model"),
         (["predict", MODEL, "absent.fits", "-o", "z.fits"], "absent.fits"),
         (["predict", MODEL, CATALOG, "-o", "z.xyz"], ".xyz"),
         (["predict", MODEL, CATALOG, "-o", "kept.csv"], "--overwrite"),

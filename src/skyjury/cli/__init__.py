@@ -1,6 +1,7 @@
 """The command line. Each command's module is imported only when it is run."""
 
 import sys
+import warnings
 from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
@@ -41,7 +42,9 @@ for name, summary in JOBS.items():
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for a user's mistake."""
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
+            app(arguments, exit_on_error=False, print_error=False)
     except UnusedCliTokensError as error:
         print(
             f"skyjury: {' '.join(error.unused_tokens or ())} was not expected. Join a list with commas, as "

@@ -62,7 +62,7 @@ def check_outputs(
     from skyjury.io.atomic import check_writable
 
     taken = {file.path.resolve() for source in inputs if source for file in _files(source)}
-    for path in filter(None, outputs):
+    for path in (output.expanduser() for output in outputs if output):
         if path.resolve() in taken:
             raise InputError(f"{path} is already an input or output of this command. Choose another name.")
         check_writable(path, overwrite)

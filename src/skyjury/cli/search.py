@@ -79,6 +79,9 @@ def search(
     from skyjury.models.search import Search
     from skyjury.run.cluster import open_cluster
 
+    for source in map(Path, [*(examples or ()), *(reject or ())]):
+        if not source.suffix and "*" not in source.name and not source.expanduser().exists():
+            raise InputError(f"{source} is no file. Put the objects' ids in a table, and give its name.")
     check_format(output)
     shared.check_outputs([output, report], [*archive, *(examples or ()), *(reject or ())], overwrite)
     job = Search(

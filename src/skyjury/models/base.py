@@ -6,6 +6,7 @@ import uuid
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -13,7 +14,7 @@ from typing import Any, ClassVar, Self
 import pyarrow as pa
 
 from skyjury.errors import InputError, check_choice
-from skyjury.features.naming import find_id
+from skyjury.features.naming import find_id, rounded_ids
 from skyjury.io.arrow import standardise
 from skyjury.io.catalog import Catalog, open_catalog
 from skyjury.io.columns import find_column, has_column
@@ -198,9 +199,12 @@ class TableModel(Predictor):
         labels: Any,
         radius: float,
     ) -> Labelled:
-        notes = list(catalog.notes)
+        notes = [*catalog.notes, *filter(None, [id and rounded_ids(table, id)])]
         if labels is not None:
             labels = open_catalog(labels)
+            if not target:
+                with suppress(InputError):  # the join takes a lone column, and else asks for one
+                    target = self._find_target(next(labels.batches()), labels.name)
             table, target, note = self._join(table, labels, id, target, radius)
             notes += [*labels.notes, note]
         target = target or self._find_target(table, catalog.name)

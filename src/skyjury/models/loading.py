@@ -1,12 +1,14 @@
 """Opening a model file."""
 
 import json
+import zipfile
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from skyjury.errors import InputError
+from skyjury.io.writers import WRITERS
 from skyjury.models import archive
 
 JOBS = ("photoz", "classify", "regress")
@@ -14,9 +16,11 @@ JOBS = ("photoz", "classify", "regress")
 
 def load(path: str | PathLike[str]) -> Any:
     """The `PhotoZ`, `Classifier` or `Regressor` that was saved at `path`."""
-    path = Path(path)
+    path = Path(path).expanduser()
     if not path.is_file():
         raise InputError(f"There is no model file {path}. `skyjury fit` makes one.")
+    if path.suffix.lower() in WRITERS and not zipfile.is_zipfile(path):
+        raise InputError(f"{path} is a table, not a model. The model comes first, and then the catalogue.")
     try:
         files = archive.read(path)
         if (job := json.loads(files[archive.MANIFEST])["job"]) not in JOBS:

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from skyjury import __version__
 from skyjury.errors import InputError
-from skyjury.features.naming import find_id
+from skyjury.features.naming import find_id, rounded_ids
 from skyjury.io.arrow import concatenate
 from skyjury.io.catalog import Catalog, open_catalog
 from skyjury.io.columns import find_column, has_column, listing
@@ -85,7 +85,7 @@ class Predictor(ABC):
         A folder as `out` gets one part in `part_format` for each input file, and a second call writes only
         the parts that are missing. With an `executor`, each input file is one task.
         """
-        catalog, path = open_catalog(catalog, where=where), Path(out)
+        catalog, path = open_catalog(catalog, where=where), Path(out).expanduser()
         catalog.check_apart(path)
         part = partial(self._predict_part, catalog.rows or 0, keep=keep, overwrite=True, command=command)
         if is_folder(fspath(out)):
@@ -112,12 +112,15 @@ class Predictor(ABC):
         if unknown := sorted(set(options) - set(inspect.signature(self._answer).parameters)):
             raise InputError(f"The option {unknown[0]!r} does not apply to a {self.job} model.")
         catalog = open_catalog(catalog)
-        carried = filter(None, [self._own_id(catalog.schema.empty_table()), *(listed(keep) or ())])
+        id = self._own_id(catalog.schema.empty_table())
+        carried = filter(None, [id, *(listed(keep) or ())])
         output = Output([find_column(catalog.schema.names, n, catalog.name) for n in carried], self.trained_)
         columns = [*self._read_columns(catalog), *output.carried]
         batches = catalog.batches(columns, rows=self._batch_rows(options))
         first = next(batches)
         self._check(first, catalog.name)
+        if id and (rounded := rounded_ids(first, id)):
+            warnings.warn(rounded, stacklevel=3)
 
         def answer(batch: pa.Table) -> pa.Table:
             return output.table(batch, self._answer(batch, **options))

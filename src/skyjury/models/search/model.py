@@ -139,7 +139,7 @@ class Search:
         self.weights_ = dict(zip(jury.names_, jury.weights_.tolist(), strict=True))
         sections = search_sections(jury, once, len(chosen.pool), chosen.notes)
         self.summary_ = Document(f"Search of {opened.name}", [opened.section(), *sections])
-        return table if arrow else like(archive, table)
+        return table if arrow else like(archive, table, rows=table["row"].to_numpy())
 
     def review(self, candidates: int = 100) -> Review:
         """A page on which to judge the top of the last list. Its `save(path)` writes one HTML file."""

@@ -101,8 +101,9 @@ def outer_splits(parts: list[Scored], how: str) -> Report:
     """The scores of each outer split of a nested cross-validation."""
     found = [part.overall for part in parts]
     rows = [[str(number), *overall_cells(one)] for number, one in enumerate(found, 1)]
-    for label, summary in {"mean": np.mean, "scatter": np.std}.items():
-        rows.append([label, *overall_cells({key: summary([one[key] for one in found]) for key in found[0]})])
+    values = np.array([list(one.values()) for one in found])
+    for label, summary in {"mean": values.mean(axis=0), "scatter": values.std(axis=0)}.items():
+        rows.append([label, *overall_cells(dict(zip(found[0], summary, strict=True)))])
     caption = f"The whole fit, repeated without the rows that score it: {how}."
     table = Tabulation(["split", *OVERALL], rows, caption)
     return {"splits": found}, [Section("Outer splits", [table])]

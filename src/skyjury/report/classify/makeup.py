@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import entr
 
 from skyjury.classification.gaps import GapRates
 from skyjury.classification.selection import Subset, TunedClassifier
@@ -74,7 +75,15 @@ def members(
         "How much higher each member's log loss is than the combination's, with the paired standard error.",
         (6.5, 1.2 + 0.35 * len(votes)),
     )
-    return {"members": found}, [Section("Members", [table, plot])]
+    return {"members": found}, [Section("Members", [table, *_against_guessing(scored), plot])]
+
+
+def _against_guessing(scored: Scored) -> list[Caution]:
+    shares = np.bincount(scored.y, scored.weight) / scored.weight.sum()
+    guess = float(entr(shares).sum())
+    if not guess or scored.overall["log_loss"] < 0.98 * guess:
+        return []
+    return [Caution(f"This is no better than guessing from the class shares, whose log loss is {guess:.3f}.")]
 
 
 def tuning(jury: Any, sources: Sequence[str]) -> Report:
