@@ -1,10 +1,11 @@
 """Networks that predict a smooth histogram of redshift (after Pasquet et al. 2019, A&A 621, A26)."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
-from skyjury.density.grid import spacing
 from skyjury.density.network import DensityNetwork
 from skyjury.learning.network import Layers, forward, log_softmax
 from skyjury.storable import storable
@@ -36,11 +37,7 @@ class HistogramNetwork(DensityNetwork):
         return np.r_[np.zeros(PEAKS), np.linspace(-1, 1, PEAKS), np.full(PEAKS, -1), np.zeros(components)]
 
     def _target(self, z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return self._place(_unrounded(z, rng))
-
-    def _place(self, z: np.ndarray) -> np.ndarray:
-        """u(z), which is k at the middle of bin k."""
-        return np.interp(z, self.edges_, np.arange(len(self.edges_)) - 0.5)
+        return _place(_unrounded(z, rng), self.edges_)
 
     @staticmethod
     def loss(xp: Any, layers: Layers, x: Any, place: Any) -> Any:
@@ -49,18 +46,27 @@ class HistogramNetwork(DensityNetwork):
         return xp.mean(xp.log(heights.sum(axis=1)) - xp.log((heights * nearness).sum(axis=1)))
 
     def arrays(self, grid: np.ndarray) -> Any:
-        from scipy.special import ndtr
-
-        # Each bin's probability around each point, so that a narrow bin cannot fall between two.
-        places = self._place(np.append(grid, grid[-1] + spacing(grid)) - spacing(grid) / 2)
-        bins = np.arange(len(self.edges_) - 1)
-        return self.layers_, np.diff(ndtr((places - bins[:, None]) / BLUR)).astype(np.float32)
+        return self.layers_, _bin_shapes(tuple(self.edges_.tolist()), *grid[[0, -1]].tolist(), len(grid))
 
     @staticmethod
     def density(xp: Any, arrays: Any, code: Any, grid: Any) -> Any:
         networks, bins = arrays
         each = (_heights(xp, layers, code) for layers in networks)
         return sum(heights / heights.sum(axis=1, keepdims=True) for heights in each) @ bins
+
+
+def _place(z: np.ndarray, edges: Any) -> np.ndarray:
+    """u(z), which is k at the middle of bin k."""
+    return np.interp(z, edges, np.arange(len(edges)) - 0.5)
+
+
+@lru_cache(16)
+def _bin_shapes(edges: tuple[float, ...], start: float, end: float, points: int) -> np.ndarray:
+    """(bins, points): each bin's probability around each grid point, so that none can fall between two."""
+    half = (end - start) / (points - 1) / 2
+    places = _place(np.linspace(start - half, end + half, points + 1), edges)
+    shapes = np.diff(ndtr((places - np.arange(len(edges) - 1)[:, None]) / BLUR))
+    return np.where(shapes > 1e-12, shapes, 0).astype(np.float32)  # subnormal numbers are slow
 
 
 def _heights(xp: Any, layers: Layers, x: Any) -> Any:

@@ -27,7 +27,7 @@ from skyjury.storable import storable
 
 ENOUGH_HELD_OUT = 1000  # effective rows; with fewer, more folds are fitted
 MOST_HELD_OUT = 20_000
-MOST_REFINED = 2401  # grid points
+MOST_REFINED = 1201  # grid points
 
 
 @storable

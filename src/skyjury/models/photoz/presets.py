@@ -23,7 +23,7 @@ GAP_ROWS = 100_000
 # For each preset: its members, their settings, and the stack's.
 PRESETS: dict[str, tuple[list[str], dict[str, Any], dict[str, Any]]] = {
     "default": (NETWORKS, {"networks": 1}, {}),
-    "best": ([*NETWORKS, "mdn-peaked", "gpz", "flexcode-xgboost"], {"networks": 5}, {}),
+    "best": ([*NETWORKS, "mdn-peaked", "gpz", "flexcode-xgboost"], {"networks": 4}, {}),
     # Of 300 parts, 150 fit the members and 20 tune them; 100 fit the combiner and 20 tune it; 10 test.
     "paper": (
         [*FLEXCODES, "gpz"],

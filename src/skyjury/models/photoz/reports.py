@@ -133,7 +133,7 @@ def _importances(
     all: swapping one bare magnitude would make objects that do not exist.
     """
     rows, blend, _ = max(routes, key=lambda route: len(route.rows))
-    rows = thin(rows, 1500)
+    rows = thin(rows, np.clip(15_000 // len(_inputs(model)), 300, 1500))
     own, other = observed.take(rows), observed.take(np.random.default_rng(0).permutation(rows))
     bands, reference = own.magnitude.shape[1], model.features_.reference
 
