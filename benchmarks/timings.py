@@ -20,6 +20,7 @@ from harness import WORK, measure, publish, skyjury, timed
 
 from skyjury import Classifier, PhotoZ, Regressor, Search, classification, density, load, ranking, regression
 from skyjury.io.writers import write_table
+from skyjury.ranking.diffusion import GraphRanker
 from skyjury.simulate.galaxies import galaxies
 
 FOLDER = WORK / "timings"
@@ -175,6 +176,9 @@ def time_estimator(make, method, bands):
         X, z = arrays(rows, bands, TRAINING)
         y = {"predict_proba": z > 0.7, "decision_function": z >= np.sort(z)[-5]}.get(method, z) * 1
         if rows == MILLION and bands > 5:
+            break
+        if rows == MILLION and (method == "predict" or isinstance(make(), GraphRanker)):
+            fits.append("")
             break
         model, seconds = timed(make().fit, X, y)
         fits.append(text(seconds))

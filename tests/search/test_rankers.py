@@ -156,3 +156,8 @@ def test_metrics():
     assert average_precision(found) == pytest.approx(average_precision_score(found, -np.arange(5)))
     assert average_precision(found, 4) == pytest.approx(2.75 / 4)
     assert (precision_at(found, 4), positives_at_top(found), positives_at_top(~found)) == (0.75, 2, 0)
+
+
+def test_a_graph_of_too_many_rows_is_refused_at_once():
+    with pytest.raises(ValueError, match="at most 100,000 rows"):
+        MEMBERS["diffusion"]().fit(np.zeros((100_001, 2)), np.arange(100_001) < 5)

@@ -7,8 +7,11 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.semi_supervised import LabelSpreading
 
+from skyjury.errors import InputError
 from skyjury.ranking.base import EXAMPLE, POOL, REJECTED, Ranker
 from skyjury.ranking.geometry import interpolate, nearest, neighbour_graph, whitening
+
+MAX_GRAPH_ROWS = 100_000
 
 Scorer = Callable[[np.ndarray], np.ndarray]
 """From the labels of some fixed rows to their scores."""
@@ -25,6 +28,11 @@ class GraphRanker(Ranker):
         raise NotImplementedError
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
+        if len(X) > MAX_GRAPH_ROWS:
+            raise InputError(
+                f"{type(self).__name__} takes at most {MAX_GRAPH_ROWS:,} rows, not {len(X):,}. "
+                "Make it a member of a JuryRanker, which gives it a shortlist."
+            )
         self.whitening_ = whitening(X)
         self.points_ = self.whitening_(X)
         self.scores_ = self.scorer(self.points_)(y).astype(np.float64)

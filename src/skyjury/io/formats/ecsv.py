@@ -1,18 +1,17 @@
 """ECSV: a header in YAML, then rows that pyarrow reads and writes many times faster than astropy."""
 
-import io
 import re
-import warnings
 from itertools import takewhile
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from skyjury.io.arrow import detail, is_numeric, vector_width
 from skyjury.io.formats.base import astropy_header
 from skyjury.io.formats.csv import csv_rows, vectors_as_text, write_rows
 from skyjury.io.formats.layout import Layout
-from skyjury.io.frames import to_astropy
 from skyjury.io.spool import Spool
 
 _is_plain = re.compile(r"string|bool|u?int\d+|float(32|64)").fullmatch
@@ -38,15 +37,24 @@ def ecsv_layout(head: str) -> Layout | None:
 
 
 def write_ecsv(path: Path, spool: Spool, provenance: dict[str, str]) -> None:
-    fields = [f.with_type(pa.string()) if pa.types.is_temporal(f.type) else f for f in spool.schema]
-    header = io.StringIO()
-    with warnings.catch_warnings(action="ignore"):  # about units that are not in astropy's lists
-        to_astropy(pa.schema(fields, provenance).empty_table()).write(
-            header, format="ascii.ecsv", delimiter=","
-        )
+    """Importing astropy's tables for the header alone would take a third of a small command's time."""
+    import yaml
+
+    header = {"delimiter": ",", "datatype": list(map(_declaration, spool.schema)), "meta": provenance}
+    text = "%ECSV 1.0\n---\n" + yaml.safe_dump(header, sort_keys=False, default_flow_style=None)
     with path.open("wb") as file:
-        file.write(header.getvalue().encode())
+        file.write("".join(f"# {line}\n" for line in text.splitlines()).encode())
+        file.write(csv_rows(pa.table([[name] for name in spool.schema.names], spool.schema.names)))
         write_rows(file, spool, _rows)
+
+
+def _declaration(field: pa.Field) -> dict[str, str]:
+    width = vector_width(field.type)
+    kind = field.type.value_type if width else field.type
+    datatype = np.dtype(kind.to_pandas_dtype()).name if is_numeric(kind) else "string"
+    types = {"datatype": "string", "subtype": f"{datatype}[{width}]"} if width else {"datatype": datatype}
+    details = {key: text for key in ("unit", "description") if (text := detail(field, key))}
+    return {"name": field.name, **types, **details}
 
 
 def _rows(table: pa.Table) -> pa.Buffer:
