@@ -1,6 +1,6 @@
 """Reading and writing catalogues beside the underlying library, memory against size, and making features.
 
-Usage: python benchmarks/reading.py [reading] [writing] [memory] [unneeded] [features] [--quick]
+Usage: python benchmarks/reading.py [reading] [writing] [memory] [unneeded] [unlabelled] [features] [--quick]
 """
 
 import gzip
@@ -162,6 +162,32 @@ def unneeded():
     publish("unneeded-memory", ["Unneeded columns", "`fit` (MB)", "`evaluate` (MB)"], results)
 
 
+def unlabelled():
+    source, labels, model = (WORK / f"unlabelled{end}" for end in (".parquet", "-labels.parquet", ".skyjury"))
+    table, peaks = survey(MILLION), {}
+    features = "--features", ",".join(table.column_names[1::2])
+    for repeats in (1, 10):
+        rng, known = np.random.default_rng(0), []
+        with open_writer(source, overwrite=True) as writer:
+            for start in range(0, repeats * MILLION, MILLION):
+                places = start + np.arange(MILLION)
+                y = table["mag_nb400"].to_numpy() + rng.normal(size=MILLION)
+                y = pa.array(y, mask=places % (repeats * MILLION // 200) > 0)
+                ra, dec = rng.uniform(0, 60, (2, MILLION))
+                part = table.set_column(0, "id", [places]).append_column("y", y)
+                writer.write(part := part.append_column("ra", [ra]).append_column("dec", [dec]))
+                known.append(part.drop_null())
+        ways = {"a target that is mostly empty": [], "`--labels` by id": ["id"]}
+        for way, keys in (ways | {"`--labels` by position": ["ra", "dec"]}).items():
+            write_table(labels, pa.concat_tables(known).select([*keys, "y"]), overwrite=True)
+            options = ["--target", "y", *features, *(["--labels", labels] if keys else [])]
+            seconds, peak = skyjury("fit", "regress", source, *options, "-o", model, "--overwrite")
+            peaks.setdefault(way, []).append(f"{1000 * peak:.0f} MB, {seconds:.1f} s")
+    source.unlink()
+    rows = [[way, *found] for way, found in peaks.items()]
+    publish("unlabelled-memory", ["The labels are", "1 million rows", "10 million rows"], rows)
+
+
 def steps(table):
     """The seconds of each step from a table in memory to features."""
     rng = np.random.default_rng(1)
@@ -194,6 +220,6 @@ def features():
 
 
 if __name__ == "__main__":
-    for section in (reading, writing, memory, unneeded, features):
+    for section in (reading, writing, memory, unneeded, unlabelled, features):
         if section.__name__ in sys.argv or not set(sys.argv[1:]) - {"--quick"}:
             section()

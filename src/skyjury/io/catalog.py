@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 
@@ -259,13 +259,19 @@ class Catalog:
 
     def read(self, columns: Sequence[str] | None = None, rows: float = math.inf) -> pa.Table:
         """All the selected rows at once, or only the first `rows`."""
-        wanted = self._wanted(columns)
-        pieces = _first(self._pieces(wanted), rows) or [self._empty(wanted)]
+        return self._joined(self._wanted(columns), partial(_first, rows=rows))
+
+    def take(self, columns: Sequence[str] | None, places: np.ndarray) -> pa.Table:
+        """The selected rows at these ascending places, in memory that does not grow with the others."""
+        return self._joined(self._wanted(columns), partial(_at, places=places))
+
+    def _joined(self, wanted: list[str], choose: Callable[[Iterable[pa.Table]], list[pa.Table]]) -> pa.Table:
+        pieces = choose(self._pieces(wanted)) or [self._empty(wanted)]
         table = concatenate(pieces)
         # Where late rows show that a column is text, its early rows must not have passed through numbers.
         text = [field.name for field in table.schema if is_text(field.type)]
         if retyped := [name for name in text if not all(is_text(piece[name].type) for piece in pieces)]:
-            again = concatenate(_first(self.with_text(retyped)._pieces(retyped), rows))
+            again = concatenate(choose(self.with_text(retyped)._pieces(retyped)))
             for name in retyped:
                 table = table.set_column(wanted.index(name), table.field(name), again[name].cast(pa.string()))
         return table
@@ -312,6 +318,16 @@ def _first(pieces: Iterable[pa.Table], rows: float) -> list[pa.Table]:
         taken.append(piece if len(piece) <= rows else piece.slice(0, int(rows)))
         if (rows := rows - len(piece)) <= 0:
             break
+    return taken
+
+
+def _at(pieces: Iterable[pa.Table], places: np.ndarray) -> list[pa.Table]:
+    taken, start = [], 0
+    for piece in pieces:
+        low, high = np.searchsorted(places, [start, start + len(piece)])
+        if high > low:
+            taken.append(piece.take(places[low:high] - start))
+        start += len(piece)
     return taken
 
 

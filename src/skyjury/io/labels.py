@@ -18,6 +18,7 @@ from skyjury.io.vocabulary import find_position, is_bookkeeping, is_id, is_key, 
 
 # Rows with the same id that lie further apart than this are not the same object.
 _SAME_OBJECT_ARCSEC = 600.0
+_BATCH_ROWS = 2**18
 
 Keys = list[tuple[str, str]]
 """Columns that must agree, each as the catalogue and the labels spell it."""
@@ -34,6 +35,13 @@ class Joined(NamedTuple):
 class _Match(NamedTuple):
     label: np.ndarray  # for each row the number of its label, or -1
     how: str
+
+
+class _Labels(NamedTuple):
+    table: pa.Table  # the rows that have a target
+    keys: Keys
+    target: str
+    along: list[str]
 
 
 @dataclass
@@ -92,6 +100,7 @@ def join_labels(
     radius_arcsec: float = 1.0,
     also: Sequence[str] = (),
     group: str | None = None,
+    rows: int | None = None,
 ) -> Joined:
     """Add the column `target` of a table of labels to `table`, in place of any column of that name.
 
@@ -100,21 +109,11 @@ def join_labels(
     or weights, come along in the same way. No other does, so none can leak into the features.
 
     Several rows get one label only if they are one object: copies, rows with one id at one place, or rows
-    of one `group`.
+    of one `group`. `rows` is the length of the catalogue, if `table` holds only its `matchable_rows`.
     """
     catalog = open_catalog(labels_source)
-    names = catalog.schema.names
-    target = target and find_column(names, target, catalog.name)
     id = id and find_column(table.column_names, id)
-    along = [find_column(names, name, catalog.name) for name in also if has_column(names, name)]
-    joining = [*join_columns(names), *(name for name in names if id and has_column([name], id))]
-    catalog = catalog.with_exact(name for name in [id, *filter(is_key, names)] if name != target)
-    labels = catalog.read([*joining, target, *along] if target else None)
-    keys = _keys(table, labels, id, target)
-    target = target or _lone_column(names, [*(key for _, key in keys[:1]), *along], catalog.name)
-    keys = [pair for pair in keys if pair[1] != target]
-    labels = labels.filter(pc.invert(labels[target].is_null(nan_is_null=True)))
-
+    labels, keys, target, along = _read_labels(table, catalog, id, target, also)
     objects = _Objects(table, id or (keys[0][0] if keys else None), group, radius_arcsec)
     index, how = _match(objects, labels, keys, target, catalog.name)
     if (index < 0).all():
@@ -130,8 +129,66 @@ def join_labels(
     joined = table.select([name for name in table.column_names if not has_column(brought, name)])
     for name in brought:
         joined = joined.append_column(labels.field(name), labels[name].take(pa.array(index, mask=index < 0)))
-    note = f"Matched {how}, {(index >= 0).sum():,} of {len(table):,} rows have a label in {catalog.name}."
-    return Joined(joined, target, note)
+    count = f"{(index >= 0).sum():,} of {rows or len(table):,} rows"
+    return Joined(joined, target, f"Matched {how}, {count} have a label in {catalog.name}.")
+
+
+def matchable_rows(
+    catalog: Catalog,
+    head: pa.Table,
+    labels_catalog: Catalog,
+    *,
+    id: str | None,
+    target: str | None,
+    radius_arcsec: float,
+    also: Sequence[str],
+) -> tuple[np.ndarray, int]:
+    """The places of the rows that bear on `join_labels`, and the number of all rows.
+
+    The join of those rows alone is that of the whole catalogue. Only its keys and positions are read, in
+    batches. `head` holds its first rows.
+    """
+    labels, keys, _, _ = _read_labels(head, labels_catalog, id, target, also)
+    position = find_position(head.column_names) if find_position(labels.column_names) else None
+    there = directions(labels) if position else None
+    columns = [*(ours for ours, _ in keys), *(position or ())]
+
+    def scan(keys: Keys) -> tuple[np.ndarray, int]:
+        places, rows, seen, agreed = [], 0, np.zeros(len(labels) + 1, np.int64), False
+        for batch in catalog.batches(columns, max(_BATCH_ROWS, len(labels))):
+            first = whole = _first_labels(batch, labels, keys[:1])[0] if keys else np.full(len(batch), -1)
+            if len(keys) > 1:
+                whole = _first_labels(batch, labels, keys)[0]
+            kept, agreed = whole >= 0, agreed or (whole >= 0).any()
+            if there is not None and (here := directions(batch)) is not None:
+                apart = np.linalg.norm(here[kept] - there[whole[kept]], axis=1)
+                kept[kept] = ~(apart > chord(_SAME_OBJECT_ARCSEC))
+                kept |= match(here, there, radius_arcsec) >= 0
+            # An id that starts anew in each tile fits most rows. Two for each label show that it repeats.
+            kept |= (first >= 0) & (seen[first] < 2)
+            np.add.at(seen, first, 1)
+            places.append(rows + np.flatnonzero(kept))
+            rows += len(batch)
+        if len(keys) > 1 and not agreed and seen[:-1].max(initial=0) > 2:
+            return scan(keys[:1])
+        return np.concatenate(places), rows
+
+    return scan(keys)
+
+
+def _read_labels(
+    table: pa.Table, catalog: Catalog, id: str | None, target: str | None, also: Sequence[str]
+) -> _Labels:
+    names = catalog.schema.names
+    target = target and find_column(names, target, catalog.name)
+    along = [find_column(names, name, catalog.name) for name in also if has_column(names, name)]
+    joining = [*join_columns(names), *(name for name in names if id and has_column([name], id))]
+    catalog = catalog.with_exact(name for name in [id, *filter(is_key, names)] if name != target)
+    labels = catalog.read([*joining, target, *along] if target else None)
+    keys = _keys(table, labels, id, target)
+    target = target or _lone_column(names, [*(key for _, key in keys[:1]), *along], catalog.name)
+    labels = labels.filter(pc.invert(labels[target].is_null(nan_is_null=True)))
+    return _Labels(labels, [pair for pair in keys if pair[1] != target], target, along)
 
 
 def _lone_column(names: list[str], taken: list[str], source: str) -> str:

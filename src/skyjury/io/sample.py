@@ -12,7 +12,7 @@ from skyjury.io.catalog import Catalog
 def sample_rows(catalog: Catalog, columns: Sequence[str], most: int, seed: int = 0) -> pa.Table:
     """At most `most` random rows, in their order, from one pass in memory that does not grow."""
     rng, kept, keys = np.random.default_rng(seed), [], np.empty(0)
-    for batch in catalog.batches(columns):
+    for batch in catalog.batches(columns, min(most, 65_536)):
         kept.append(batch)
         keys = np.concatenate([keys, rng.random(len(batch))])
         if len(keys) > most:

@@ -3,9 +3,8 @@
 import json
 import uuid
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
-from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Self
@@ -16,22 +15,19 @@ from numpy.typing import ArrayLike
 
 from skyjury.errors import InputError, check_choice
 from skyjury.features.missing_values import Missing
-from skyjury.features.naming import find_id, rounded_ids
 from skyjury.io.arrow import standardise
 from skyjury.io.catalog import Catalog, open_beside, open_catalog
 from skyjury.io.columns import find_column, has_column
 from skyjury.io.frames import TableSource
-from skyjury.io.labels import Joined, join_columns, join_labels
 from skyjury.io.renaming import Rename
 from skyjury.io.sample import sample_rows
 from skyjury.io.strict_json import PlainData
-from skyjury.io.vocabulary import is_key
 from skyjury.learning.members import MemberChoice
 from skyjury.learning.parallel import blas_threads
 from skyjury.models.labelled import Labelled, with_values
-from skyjury.models.needed_columns import names_in, read_needed
-from skyjury.models.options import Configurable, check_column_names, check_seed, listed
-from skyjury.models.predictor import Predictor
+from skyjury.models.needed_columns import names_in
+from skyjury.models.options import check_column_names, check_seed, listed
+from skyjury.models.reading import LabelReader
 from skyjury.models.trained import TrainedRows
 from skyjury.report.document import Document, Evaluation, Section
 from skyjury.storage import archive
@@ -46,7 +42,7 @@ MODEL_FIELDS = (
 )
 
 
-class TableModel(Configurable, Predictor):
+class TableModel(LabelReader):
     """A job on tables. Each job's own class describes the arguments."""
 
     title: ClassVar[str]  # of its reports
@@ -76,10 +72,6 @@ class TableModel(Configurable, Predictor):
         self.features, self.members = listed(features), listed(members)
         self.missing = dict(missing or {})
         self.preset, self.seed = preset, seed
-
-    @abstractmethod
-    def _find_target(self, table: pa.Table, source: str) -> str:
-        """The target column, when the user named none."""
 
     @abstractmethod
     def _fit(
@@ -269,97 +261,6 @@ class TableModel(Configurable, Predictor):
         survey = None if apply_to is None else found.columns.read(apply_to, executor)
         return found.columns, found.catalog, None, survey
 
-    def _training_rows(
-        self,
-        train: TableSource,
-        where: str | None,
-        labels: "TableSource | None",
-        radius: float,
-        target: str | None,
-    ) -> Labelled:
-        catalog = open_catalog(train, where=where)
-        table = self._read(catalog, self._training_columns, target, joined=labels is not None)
-        rows = self._labelled(catalog, table, find_id(table, self.id), target, labels, radius)
-        return rows.weighted_by(self.weight).grouped_by(self.group)
-
-    def _scoring_rows(
-        self,
-        labelled: TableSource,
-        where: str | None,
-        labels: "TableSource | None",
-        radius: float,
-        target: str | None,
-    ) -> Labelled:
-        """The rows under the column names that the model knows."""
-        catalog = self._as_in_training(open_catalog(labelled, where=where))
-        labels = None if labels is None else open_catalog(labels)
-        known = self._read_columns(catalog)
-        if not target and has_column((labels or catalog).schema.names, self.target_):
-            target = self.target_
-        table = self._read(catalog, lambda _: [*known, self.id_ or ""], target, joined=labels is not None)
-        table = table.rename_columns({find_column(table.column_names, n, catalog.name): n for n in known})
-        rows = self._labelled(catalog, table, self._own_id(table), target, labels, radius)
-        weight, group = (
-            name if name and has_column(rows.table.column_names, name) else None
-            for name in (self.weight, self.group)
-        )
-        return rows.weighted_by(weight).grouped_by(group)
-
-    def _training_columns(self, head: pa.Table) -> Collection[str]:
-        """The columns that `_fit` may use, judged by the first rows of a large table; the rest are not read.
-
-        The id, the target, the sky position and whatever a constructor's argument names are read in any case.
-        An InputError has the whole table read.
-        """
-        return self.features or head.column_names
-
-    def _read(
-        self, catalog: Catalog, used: Callable[[pa.Table], Collection[str]], target: str | None, joined: bool
-    ) -> pa.Table:
-        """All rows, with or without a label, of the columns that are `used` or have a role."""
-
-        def needed(head: pa.Table) -> list[str]:
-            roles = [target, *names_in(self.get_params()), *join_columns(head.column_names)]
-            if not target and not joined:  # a column that is constant so far may yet prove to be the target
-                roles += [self._find_target(head, catalog.name), *_constant_columns(head)]
-            return [*used(head), *filter(None, [None if self.id else find_id(head), *roles])]
-
-        ids = [name for name in catalog.schema.names if joined and is_key(name)]
-        return read_needed(catalog.with_exact([*ids, self.id, self.group]), needed)
-
-    def _labelled(
-        self,
-        catalog: Catalog,
-        table: pa.Table,
-        id: str | None,
-        target: str | None,
-        labels: "TableSource | None",
-        radius: float,
-    ) -> Labelled:
-        notes = [*catalog.notes, *filter(None, [id and rounded_ids(table, id)])]
-        if labels is not None:
-            labels = open_catalog(labels)
-            if not target:
-                with suppress(InputError):  # the join takes a lone column, and else asks for one
-                    target = self._find_target(next(labels.batches()), labels.name)
-            table, target, note = self._join(table, labels, id, target, radius)
-            notes += [*labels.notes, note]
-        target = target or self._find_target(table, catalog.name)
-        target = find_column(table.column_names, target, catalog.name)
-        return Labelled(catalog.name, table, target, id, notes=notes)
-
-    def _join(
-        self, table: pa.Table, labels: Catalog, id: str | None, target: str | None, radius: float
-    ) -> Joined:
-        also = list(filter(None, self._label_columns()))
-        return join_labels(
-            table, labels, id=id, target=target, radius_arcsec=radius, also=also, group=self.group
-        )
-
-    def _label_columns(self) -> list[str | None]:
-        """The columns that a table of labels may bring beside the target."""
-        return [self.weight, self.group]
-
     def _sample(self, apply_to: Catalog, rows: int) -> pa.Table:
         """At most so many random rows of the catalogue that the model is meant for."""
         sample = sample_rows(self._aligned(apply_to), self.inputs_, rows, self.seed)
@@ -394,8 +295,3 @@ class TableModel(Configurable, Predictor):
 def _first_value(column: pa.ChunkedArray) -> object:
     """The first value that is not null, if there is one."""
     return column[max(pc.index(column.is_valid(), True).as_py(), 0)].as_py()
-
-
-def _constant_columns(table: pa.Table) -> list[str]:
-    plain = [field.name for field in table.schema if not pa.types.is_nested(field.type)]
-    return [name for name in plain if pc.count_distinct(table[name]).as_py() < 2]

@@ -27,21 +27,30 @@ class Labelled:
     groups: np.ndarray | None = None  # integer codes
     notes: list[str] = field(default_factory=list)
     dropped: dict[str, int] = field(default_factory=dict)  # reason: rows
+    places: np.ndarray | None = None  # in the catalogue, from 0
+    stands_for: np.ndarray | None = None  # rows of the catalogue: more than 1 in a sample of unlabelled ones
 
     def __len__(self) -> int:
         return len(self.table)
 
     def drop(self, rows: np.ndarray, reason: str) -> Self:
         """Without the rows marked True. `reason` completes "12 rows ...", as in "have no redshift"."""
-        count, kept = int(np.count_nonzero(rows)), ~rows
-        if not count:
+        kept = ~rows
+        if kept.all():
             return self
-        dropped = self.dropped | {reason: count}
-        if count == len(self):
+        count = np.count_nonzero(rows) if self.stands_for is None else round(self.stands_for[rows].sum())
+        dropped = self.dropped | {reason: int(count)}
+        if not kept.any():
             account = "; ".join(f"{number:,} {why}" for why, number in dropped.items())
             raise InputError(f"{self.name} has no usable rows for the target {self.target!r}: {account}.")
-        weight, groups = take(self.weight, kept), take(self.groups, kept)
-        return replace(self, table=self.table.filter(kept), weight=weight, groups=groups, dropped=dropped)
+        arrays = {
+            name: take(getattr(self, name), kept) for name in ("weight", "groups", "places", "stands_for")
+        }
+        return replace(self, table=self.table.filter(kept), dropped=dropped, **arrays)
+
+    def number(self, row: int) -> int:
+        """The number of a row in the catalogue, from 1."""
+        return 1 + int(row if self.places is None else self.places[row])
 
     def weighted_by(self, column: str | None) -> Self:
         if not column:
@@ -50,8 +59,8 @@ class Labelled:
         bad = np.flatnonzero((weight < 0) | np.isinf(weight))
         if len(bad):
             raise InputError(
-                f"The weight column {column!r} of {self.name} holds {weight[bad[0]]:g} in row {bad[0] + 1}. "
-                "Weights must be finite, and zero or more."
+                f"The weight column {column!r} of {self.name} holds {weight[bad[0]]:g} in row "
+                f"{self.number(bad[0])}. Weights must be finite, and zero or more."
             )
         return replace(self, weight=weight).drop(~(weight > 0), "have a weight of zero, or none")
 

@@ -14,15 +14,8 @@ HEAD_CELLS = 4_000_000
 FEWEST_HEAD_ROWS = 1_000
 
 
-def read_needed(catalog: Catalog, needed: Callable[[pa.Table], Collection[str]]) -> pa.Table:
-    """All rows of the columns that `needed` picks from the first rows. A small table is read whole."""
-    table = catalog.read(_columns(catalog, needed))
-    if not len(table):
-        raise InputError(f"{catalog.name} has no usable rows: it is empty, or `where` selects none.")
-    return table
-
-
-def _columns(catalog: Catalog, needed: Callable[[pa.Table], Collection[str]]) -> list[str] | None:
+def needed_columns(catalog: Catalog, needed: Callable[[pa.Table], Collection[str]]) -> list[str] | None:
+    """The columns that `needed` picks from the first rows; None, which is all, for a small table."""
     width = sum(vector_width(field.type) or 1 for field in catalog.schema)
     rows = max(FEWEST_HEAD_ROWS, HEAD_CELLS // max(width, 1))
     if width <= NARROW or (catalog.rows or rows) < rows or len(head := catalog.head(rows)) < rows:

@@ -19,7 +19,7 @@ from skyjury.classification.priors import adjust, estimate_priors
 from skyjury.classification.validation import cross_validate
 from skyjury.classification.verdicts import VerdictRule, able_voters
 from skyjury.errors import InputError
-from skyjury.features.classes import ClassChoice, Label, find_class_column
+from skyjury.features.classes import ClassChoice, Label, choose_classes, find_class_column
 from skyjury.features.missing_values import Missing
 from skyjury.flags import Flag
 from skyjury.io.catalog import Catalog, open_beside, open_catalog
@@ -351,6 +351,14 @@ class Classifier(TableModel):
 
     def _find_target(self, table: pa.Table, source: str) -> str:
         return find_class_column(table, source)
+
+    def _lacks_label(self, rows: Labelled, markers: list[str], scoring: bool) -> np.ndarray:
+        if scoring:
+            return self.decision_.classes.codes(rows.table[rows.target]) < 0
+        classes, _ = choose_classes(
+            rows.table, rows.target, rows.name, self.classes, markers, match_case=self.match_case
+        )
+        return classes.codes(rows.table[rows.target], by_name=False) < 0
 
     def _prepare(self, rows: Labelled, apply_to: Catalog | None) -> tuple[Training, JuryClassifier]:
         training = prepare(

@@ -20,9 +20,9 @@ from skyjury.density.scored import Scored
 from skyjury.density.sed.fluxes import Fluxes
 from skyjury.errors import InputError, check_choice
 from skyjury.features.bands import photometric_columns
-from skyjury.features.missing_values import Missing
+from skyjury.features.missing_values import Missing, read_numbers
 from skyjury.features.redshift import Observed
-from skyjury.features.redshift_column import find_redshift
+from skyjury.features.redshift_column import find_redshift, unusable_redshifts
 from skyjury.flags import Flag
 from skyjury.io.arrow import concatenate
 from skyjury.io.catalog import Catalog, open_beside, open_catalog
@@ -352,10 +352,11 @@ class PhotoZ(TableModel):
     def _find_target(self, table: pa.Table, source: str) -> str:
         return find_redshift(table)
 
-    def _join(
-        self, table: pa.Table, labels: Catalog, id: str | None, target: str | None, radius: float
-    ) -> Joined:
-        return with_z_band(super()._join(table, labels, id, target, radius), table)
+    def _lacks_label(self, rows: Labelled, markers: list[str], scoring: bool) -> np.ndarray:
+        return np.any([*unusable_redshifts(read_numbers(rows.table, rows.target, markers)).values()], axis=0)
+
+    def _joined(self, joined: Joined, table: pa.Table) -> Joined:
+        return with_z_band(joined, table)
 
     def _training_columns(self, head: pa.Table) -> Collection[str]:
         return photometric_columns(head)

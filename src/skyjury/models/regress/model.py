@@ -1,6 +1,6 @@
 """Regression on tables: a value with an honest error bar, from tens to thousands of rows."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
 from copy import copy
 from dataclasses import replace
@@ -17,7 +17,6 @@ from skyjury.flags import Flag
 from skyjury.io.catalog import Catalog
 from skyjury.io.columns import find_column, has_column, listing
 from skyjury.io.frames import MemoryTable, TableSource
-from skyjury.io.labels import Joined, join_labels
 from skyjury.io.renaming import Rename
 from skyjury.io.sample import sample_rows
 from skyjury.io.strict_json import PlainData
@@ -243,7 +242,7 @@ class Regressor(TableModel):
     def _fit(
         self, rows: Labelled, apply_to: Catalog | None, executor: Executor | None
     ) -> tuple[Labelled, list[Section]]:
-        rows, places, notes = self._learn_columns(rows)
+        rows, notes = self._learn_columns(rows)
         arrays = self._arrays(rows)
         if (objects := arrays.detections().objects()) < FEWEST_OBJECTS:
             raise InputError(
@@ -258,7 +257,7 @@ class Regressor(TableModel):
         self._held_out = rows, held_out.jury.take(0), held_out.fold[0]
 
         given = rows.table[rows.id].cast(pa.string()).to_pylist() if rows.id else [None] * len(rows)
-        ids = [id or f"row {place + 1}" for id, place in zip(given, places, strict=True)]
+        ids = [id or f"row {rows.number(row)}" for row, id in enumerate(given)]
         names = Names(rows.target, self.truth_.label, self.features_.sources, self.features_.numbers, ids)
         scored = Scored(arrays, held_out.jury, names.label, self.truth_.has_ratios(arrays.y))
         self.scores_ = scored.scores()
@@ -287,22 +286,17 @@ class Regressor(TableModel):
             sections += more
         return rows, sections
 
-    def _learn_columns(self, rows: Labelled) -> tuple[Labelled, np.ndarray, list[str]]:
-        """Set the readers. Returns the usable rows, their places among all, and what was found."""
+    def _learn_columns(self, rows: Labelled) -> tuple[Labelled, list[str]]:
+        """Set the readers. Returns the usable rows, and what was found."""
         self.truth_ = truth = Target.learn(rows, self.errors, self.missing, self.features or ())
         if self.limits not in (None, NONE):
             find_column(rows.table.column_names, str(self.limits), rows.name)
         flags = limit_column(rows.table, rows.target, self.limits)
-        places = np.flatnonzero(~np.isnan(truth.values(rows)))
         rows = truth.known(rows)
-
-        def drop(unusable: np.ndarray, reason: str) -> None:
-            nonlocal rows, places
-            rows, places = rows.drop(unusable, reason), places[~unusable]
-
         if self.errors and (errors := truth.errors(rows.table)) is not None:
             limits = read_limits(rows, self.limits)
-            drop(np.isnan(errors) & (limits is None or limits == ""), "have a missing or negative error bar")
+            unknown = np.isnan(errors) & (limits is None or limits == "")
+            rows = rows.drop(unknown, "have a missing or negative error bar")
         roles = [
             *self._not_features(rows),
             *(truth.bars.columns if truth.bars else ()),
@@ -312,9 +306,9 @@ class Regressor(TableModel):
             rows, self.features, self.feature_errors, roles, self.missing
         )
         self.inputs_ = self.features_.columns.columns
-        drop(self.features_.has_limit(rows.table), "have only a limit on a feature")
-        drop(np.isnan(self.features_.matrix(rows.table)).all(axis=1), "have none of the features")
-        return rows, places, self._notes(rows, flags)
+        rows = rows.drop(self.features_.has_limit(rows.table), "have only a limit on a feature")
+        rows = rows.drop(np.isnan(self.features_.matrix(rows.table)).all(axis=1), "have none of the features")
+        return rows, self._notes(rows, flags)
 
     def _notes(self, rows: Labelled, flags: str | None) -> list[str]:
         bars = ({"the target": self.truth_.bars} if self.truth_.bars else {}) | self.features_.bars
@@ -379,18 +373,17 @@ class Regressor(TableModel):
     def _check(self, table: pa.Table, source: str) -> None:
         self.features_.columns.check(table, source)
 
-    def _read(
-        self, catalog: Catalog, used: Callable[[pa.Table], Collection[str]], target: str | None, joined: bool
-    ) -> pa.Table:
-        return super()._read(catalog, lambda head: [*used(head), *_companions(head)], target, joined)
+    def _lacks_label(self, rows: Labelled, markers: list[str], scoring: bool) -> np.ndarray:
+        truth = self.truth_ if scoring else Target.learn(rows, NONE, {rows.target: markers}, ())
+        return np.isnan(truth.values(rows))
 
-    def _join(
-        self, table: pa.Table, labels: Catalog, id: str | None, target: str | None, radius: float
-    ) -> Joined:
+    def _companions(self, head: pa.Table) -> Collection[str]:
+        return _bars_and_flags(head)
+
+    def _label_columns(self, labels: Catalog, target: str | None) -> list[str | None]:
         """The target brings its error bars and limits, whether they are named or found by name."""
-        named = [*self._label_columns(), self.errors, *(self.errors or "").split(":"), self.limits]
-        also = [*filter(None, named), *_companions(next(labels.batches()), target)]
-        return join_labels(table, labels, id=id, target=target, radius_arcsec=radius, also=also)
+        named = [self.weight, self.group, self.errors, *(self.errors or "").split(":"), self.limits]
+        return [*named, *_bars_and_flags(next(labels.batches()), target)]
 
     def _optional_inputs(self) -> list[str]:
         return [*(self.truth_.bars.columns if self.truth_.bars else ()), *self.features_.optional_columns]
@@ -445,7 +438,7 @@ class Regressor(TableModel):
         return {"applied": found}, [report.shift_section(found, apply_to.name)]
 
 
-def _companions(table: pa.Table, target: str | None = None) -> list[str]:
+def _bars_and_flags(table: pa.Table, target: str | None = None) -> list[str]:
     """The columns that are named like error bars or flag limits: those of `target`, or else of any column."""
     owners = {one.name: owner for owner, found in error_candidates(table).items() for one in found}
     pairs = (owners | limit_columns(table)).items()
