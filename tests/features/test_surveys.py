@@ -62,7 +62,11 @@ def pairs(photometry):
         ("f115w f444w f470n", "{}_mag", "{}_mag_err", False, "jwst_f444w"),
         ("f062 f129 f213", "kron_{}_abmag", "kron_{}_abmag_err", False, "roman_wfi_f129"),
         ("i_lsst Y_roman F_roman", "mag_{}", "mag_{}_err", False, "roman_wfi_f106"),
-        ("J0378 J0660 i", "{}_PStotal", "e_{}_PStotal", False, "j0660 top hat"),
+        ("J0378 J0660 i", "{}_PStotal", "e_{}_PStotal", False, "j0660 top hat 6540-6688 A"),
+        ("uJAVA F378 g", "{}_auto", "e{}_auto", False, "j0378 top hat 3694-3846 A"),
+        ("g r i", "MAG_GAAP_{}_CALIB", "MAGERR_GAAP_{}", False, "r top hat 5620-6980 A"),
+        ("r i n816", "forced_{}_cmodel_flux", "forced_{}_cmodel_fluxsigma", True, "hsc2017-i"),
+        ("g N501 r", "mag_{}", "magerr_{}", False, "odin-N501"),
         ("y j_1 k", "{}AperMag3", "{}AperMag3Err", False, "ukirt_wfcam_J"),
         ("y j ks", "{}AperMag3", "{}AperMag3Err", False, "vista_vircam_J"),
         ("j h k", "{}_m", "{}_cmsig", False, "twomass-H"),
@@ -75,14 +79,14 @@ def pairs(photometry):
         ("g r i", "{}_cModelFlux", "{}_cModelFluxErr", True, "lsst2023-r"),
         ("G R W1", "FLUX_{}", "FLUX_IVAR_{}", True, "decam2014-r"),
         ("G R I", "BDF_MAG_{}_CORRECTED", "BDF_MAG_ERR_{}", False, "decam2014-r"),
-        ("u v g", "{}_psf", "e_{}_psf", False, "v top hat"),
+        ("u v g", "{}_psf", "e_{}_psf", False, "v top hat 3700-3980 A"),
         ("gp rp ip", "{}", "e{}", True, "subaru_suprimecam_rp"),
         ("sdss.gp 2mass.J WISE1", "{}", "{}_err", True, "twomass-J"),
         ("B R I", "{}mag", "e_{}mag", False, "bessell-R"),
         # No survey's: instruments, filters and whole patterns that are not known.
         ("FOO_U BAR_V BAZ_J", "{}_FLUX", "{}_FLUXERR", True, "bessell-V"),
         ("g X r", "mag_{}", "mag_err_{}", False, None),
-        ("NB455 NB465 NB475", "flux_{}", "flux_error_{}", True, "nb465 top hat"),
+        ("NB455 NB465 NB475", "flux_{}", "flux_error_{}", True, "nb465 top hat 4617-4683 A"),
         ("A365M A396M A427M", "{}", "d{}", False, None),
         ("g my.red r i", "{}", "{}_err", False, None),
         ("a b c d", "mag_{}", "mag_err_{}", False, "bessell-B"),
@@ -100,6 +104,28 @@ def test_every_band_is_found_with_its_error(bands, value, error, flux, middle):
     assert {band.flux for band in photometry.bands} == {flux}
     assert curves(photometry)[1] == middle
     assert any("--filters" in text for text in photometry.warnings) == (None in curves(photometry))
+
+
+@pytest.mark.parametrize(
+    ("bands", "value", "error"),
+    [("J Ks", "{}ap3", "e_{}ap3"), ("J Ks", "{}pmag", "e_{}pmag"), ("w1 w2", "{}mpro_pm", "{}sigmpro_pm")],
+)
+def test_vizier_vista_and_catwise_are_on_the_vega_system(bands, value, error):
+    assert all(band.offset > 0.9 for band in choose_photometry(catalogue(bands, value, error)).bands)
+
+
+def test_kids_dr3_prefers_its_calibrated_magnitudes_and_does_not_deredden_them_again():
+    raw = catalogue("U G R", "MAG_GAAP_{}", "MAGERR_GAAP_{}", EXT_SFD_U=BASE / 100)
+    assert "ZPT_OFFSET" in choose_photometry(raw).warnings[0]
+    photometry = choose_photometry(joined(raw, catalogue("U G R", "MAG_GAAP_CALIB_{}")), deredden=True)
+    assert pairs(photometry)["MAG_GAAP_CALIB_U"] == "MAGERR_GAAP_U"
+    assert "Already dereddened." in photometry.notes and not photometry.warnings
+
+
+def test_a_surveys_own_ids_and_positions_are_no_features():
+    numbers = {"CATAID": 7 * np.arange(ROWS), "OBJNO": 9 * np.arange(ROWS), "grid": np.arange(ROWS) % 9}
+    table = pa.table(numbers | dict.fromkeys(["RAcen", "Deccen", "centroid"], BASE))
+    assert choose_features(table).columns == ["grid", "centroid"]
 
 
 def test_the_data_files_are_whole():

@@ -228,8 +228,10 @@ def _may_join(columns: Columns, name: str, kind: Kind, groups: Mapping[Kind, Map
 
 
 def _is_photometry(columns: Columns, kind: Kind, family: Family) -> bool:
-    """Whether the names or the units say so."""
-    if _says_brightness(kind):
+    """Whether the names, the survey or the units say so."""
+    if _says_brightness(kind) or (
+        len(family.errors) > 1 and all(one.quantity for one in family.members.values())
+    ):
         return True
     if columns.have_unit(family.members) and len(family.members) > 1 and (family.errors or not kind):
         return True

@@ -143,7 +143,8 @@ def _load(curve: Curve, label: str) -> Filter:
         return replace(_read_library(curve.lstrip("~")), typical=curve.startswith("~"))
     centre, width = curve
     edges = np.linspace(-0.6, 0.6, 25)
-    return Filter(f"{label} top hat", centre + width * edges, np.clip(3 - 5 * np.abs(edges), 0, 1), True)
+    name = f"{label} top hat {centre - width / 2:.0f}-{centre + width / 2:.0f} A"
+    return Filter(name, centre + width * edges, np.clip(3 - 5 * np.abs(edges), 0, 1), True)
 
 
 @cache

@@ -39,6 +39,12 @@ def _is_distinct(table: pa.Table, name: str) -> bool:
     return len(pc.unique(table[name].drop_null())) == len(table) - table[name].null_count
 
 
+def _numbers_objects(table: pa.Table, name: str) -> bool:
+    """As `CATAID` does. Only its values tell it from `centroid` or `grid`."""
+    labels = is_text(table[name].type) or pa.types.is_integer(table[name].type)
+    return labels and len(table) >= 20 and is_called(r"\w+id", name) and _is_distinct(table, name)
+
+
 def find_id(table: pa.Table, given: str | None = None) -> str | None:
     """The column that names each object, or None if there is none."""
     names = table.column_names
@@ -55,6 +61,7 @@ def find_id(table: pa.Table, given: str | None = None) -> str | None:
             return found[0]
     # Failing a usual name, any column of distinct labels identifies the rows as well as another.
     others = [name for name in names if is_other_id(name) and _holds_labels(table, name)]
+    others += [name for name in names if _numbers_objects(table, name)]
     others += [name for name in names[:1] if is_text(table[name].type) and not is_mostly_numbers(table[name])]
     return next((name for name in others if _is_distinct(table, name)), None)
 
@@ -102,7 +109,7 @@ def why_no_measurement(table: pa.Table, name: str) -> str | None:
         return "survey bookkeeping"
     if "name" in words(name):
         return "a name"
-    if is_id(name):
+    if is_id(name) or _numbers_objects(table, name):
         return "an identifier"
     if name == "level_0":  # from pandas' second reset_index
         return "a row number"
