@@ -352,7 +352,7 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     assert run("evaluate m.skyjury all.csv --labels later.csv --json --report r.html") == 0
     assert json.loads(capsys.readouterr().out)["rows"] == len(later)
     page = Path("r.html").read_text()
-    assert "<b>" not in page and page.count("<img") == 6 and "nearest training objects" in page
+    assert "<b>" not in page and page.count("<img") == 8 and "nearest training objects" in page
 
 
 def test_the_nested_run_joins_the_labels_as_the_fit_does(tmp_path, monkeypatch, capsys):

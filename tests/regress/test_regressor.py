@@ -38,7 +38,7 @@ def test_from_a_file_to_a_catalogue_and_its_scores(tmp_path, monkeypatch, capsys
     fit = "fit regress train.csv --target log_mass --errors log_mass_err -o m.skyjury --report fit.html"
     assert main(fit.split()) == 0
     assert "5x2 cross-validation" in capsys.readouterr().out
-    assert Path("fit.html").read_text().count("<img") == 3
+    assert Path("fit.html").read_text().count("<img") == 4
     assert skyjury.load("m.skyjury").jury_.members[0].scatter_ == pytest.approx(SCATTER, abs=0.06)
 
     assert main(["predict", "m.skyjury", "test.fits", "-o", "out.ecsv", "--keep", "sigma"]) == 0
@@ -183,7 +183,7 @@ def test_the_smallest_tables_get_a_model_and_a_report(table, preset):
     model = Regressor(preset=preset).fit(table)
     assert np.isfinite(model.predict(plane(5, 1))[ANSWERS].to_numpy()).all()
     assert np.isfinite(model.scores_["log_predictive_density"])
-    assert model.report().html().count("<img") == 2
+    assert model.report().html().count("<img") == 4
 
 
 @pytest.mark.parametrize(

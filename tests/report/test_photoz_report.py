@@ -1,5 +1,3 @@
-import os
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +7,13 @@ from scipy.stats import norm
 
 from skyjury.density.metrics import RowScores
 from skyjury.density.scored import Scored
+from skyjury.models.judge.scores import differences
 from skyjury.report.bars import importance_section
 from skyjury.report.document import Document
 from skyjury.report.photoz.checks import concerns
+from skyjury.report.photoz.comparison import checks_of, ranking
 from skyjury.report.photoz.paper import PaperResults, paper_sections
-from skyjury.report.photoz.plots import plot_coverage, plot_trends
+from skyjury.report.photoz.plots import plot_against_truth, plot_coverage, plot_nz, plot_trends
 from skyjury.report.photoz.scores import member_section
 from skyjury.report.photoz.sections import accuracy_sections
 
@@ -89,28 +89,43 @@ def whole_report(scored):
 
 
 def test_one_row_without_a_magnitude_still_makes_a_page():
-    assert whole_report(replace(gaussians(1), magnitude=np.array([np.nan]))).html().count("<img") == 9
+    assert whole_report(replace(gaussians(1), magnitude=np.array([np.nan]))).html().count("<img") == 13
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_the_page_in_a_browser(tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
-    whole_report(replace(gaussians(), weight=np.linspace(1, 2, 4000))).save(path := tmp_path / "report.html")
-    requests, troubles = [], []
-    with playwright.sync_playwright() as driver:
-        root = os.geteuid() == 0  # for whom Chromium has no sandbox
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"), chromium_sandbox=not root)
-        page = browser.new_page(viewport={"width": 700, "height": 900})
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", troubles.append)
-        page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-        page.goto(path.as_uri())
-        assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 300)") == [True] * 9
-        assert page.evaluate("document.documentElement.scrollWidth") <= 700
-        text = page.inner_text("body")
-        assert "<script>alert(1)</script>" in text and all(f"Table {n}." in text for n in range(1, 6))
-        page.get_by_role("link", name="Calibration").click()
-        assert abs(page.get_by_role("heading", name="Calibration").bounding_box()["y"]) < 5
-        browser.close()
-    assert troubles == []
+def test_several_biased_bins_make_one_sentence():
+    scored = gaussians(shift=0.02)
+    (found,) = [text for text in concerns(scored, scored.scores()) if "n(z)" in text]
+    assert found.startswith("For z_phot from 0.32") and found.endswith("in 4 other bins too.")
+
+
+def test_a_comparison_checks_each_code_and_says_which_is_better():
+    scored = {"right": gaussians(), "narrow": gaussians(width=lambda m: 0.6)}
+    scores = {name: one.scores() for name, one in scored.items()}
+    cautions = checks_of(scored, scores).blocks[:-1]
+    assert cautions and all(caution.text.startswith("narrow: ") for caution in cautions)
+    apart = {"narrow": differences(scored["narrow"], scores["narrow"], scored["right"], scores["right"])}
+    assert ranking(scores, apart) == "By the CDE loss, right does better than narrow."
+
+
+def test_counts_have_a_colour_bar_and_lines_a_legend():
+    scored = gaussians()
+    axes = plot_against_truth(Figure().subplots(), scored.z_phot, scored.z, 7 * scored.weight)
+    assert axes.images[0].colorbar and axes.images[0].get_array().sum() == 4000 and axes.get_legend()
+    few, many = (plot_nz(Figure().subplots(), GRID, scored.densities[:n], labels=["a"] * n) for n in (3, 12))
+    assert len(few.get_legend().texts) == 3 and many.child_axes and not many.get_legend()
+
+
+def test_the_page_in_a_browser(opened):
+    page = opened(whole_report(replace(gaussians(), weight=np.linspace(1, 2, 4000))))
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 300)") == [True] * 16
+    text = page.inner_text("body")
+    assert "<script>alert(1)</script>" in text and all(f"Table {n}." in text for n in range(1, 6))
+    page.get_by_role("link", name="Calibration").click()
+    assert abs(page.get_by_role("heading", name="Calibration").bounding_box()["y"]) < 5
+
+    trends = page.get_by_alt_text("The bias, the scatter").all()
+    assert len(trends) == 3 and len({panel.bounding_box()["y"] for panel in trends}) == 1
+    page.set_viewport_size({"width": 380, "height": 800})
+    assert len({panel.bounding_box()["x"] for panel in trends}) == 1
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    assert page.evaluate("[...document.images].every(image => image.width > 300)")

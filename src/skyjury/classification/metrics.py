@@ -97,17 +97,34 @@ def auc_terms(y: np.ndarray, p: np.ndarray, weight: np.ndarray) -> np.ndarray:
 
 def calibration_terms(y: np.ndarray, p: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Each row's top probability less whether it is right, with the sign that its bin's sum has."""
-    top = p.max(axis=1)
-    excess, bins = (
-        top - (p.argmax(axis=1) == y),
-        (top * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1),
-    )
+    excess, bins = _excess_in_bins(y, p)
     return excess * np.sign(np.bincount(bins, weight * excess))[bins]
 
 
 def calibration_error(y: np.ndarray, p: np.ndarray, weight: np.ndarray) -> float:
     """The mean distance between the top probability and the accuracy, in equal bins (Guo et al. 2017)."""
     return float(np.average(calibration_terms(y, p, weight), weights=weight))
+
+
+def calibration_by_chance(
+    y: np.ndarray, p: np.ndarray, weight: np.ndarray, groups: np.ndarray | None = None
+) -> tuple[float, float]:
+    """The mean and standard deviation of the `calibration_error` that right probabilities would have.
+
+    It is a sum of half-normal terms, one for each bin. A bin's variance is that which its probabilities
+    imply, or that of its rows if this is larger, as it is when the rows of a group err together.
+    """
+    (excess, bins), top, weight = _excess_in_bins(y, p), p.max(axis=1), weight / weight.sum()
+    objects = np.arange(len(y)) if groups is None else groups.astype(np.int64)
+    cells, place = np.unique(objects * CALIBRATION_BINS + bins, return_inverse=True)
+    seen = np.bincount(cells % CALIBRATION_BINS, np.bincount(place, weight * excess) ** 2)
+    variance = np.maximum(seen, np.bincount(bins, weight**2 * top * (1 - top)))
+    return float(np.sqrt(2 / np.pi * variance).sum()), float(np.sqrt((1 - 2 / np.pi) * variance.sum()))
+
+
+def _excess_in_bins(y: np.ndarray, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    top = p.max(axis=1)
+    return top - (p.argmax(axis=1) == y), (top * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1)
 
 
 def reliability(belongs: np.ndarray, p: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, Proportions]:

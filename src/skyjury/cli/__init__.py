@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from skyjury import __version__
+from skyjury.cli.terminal import running
 from skyjury.errors import InputError
 from skyjury.run.interrupts import Terminated, sigterm_as_interrupt
 
@@ -45,7 +46,7 @@ for name, summary in JOBS.items():
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for a user's mistake, 130 or 143 if it was stopped."""
     try:
-        with warnings.catch_warnings(), sigterm_as_interrupt():
+        with warnings.catch_warnings(), sigterm_as_interrupt(), running(arguments):
             warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
             app(arguments, exit_on_error=False, print_error=False)
     except UnusedCliTokensError as error:

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from skyjury.cli import app
 from skyjury.cli import options as shared
-from skyjury.cli.terminal import note
+from skyjury.cli.terminal import note, running
 from skyjury.errors import InputError
 
 TOUR = """
@@ -50,7 +50,8 @@ def demo(
     with chdir(output):
         for command in TOUR.strip().splitlines():
             note(f"\n$ skyjury {command}")
-            app([*shlex.split(command), "--overwrite"])
+            with running(arguments := [*shlex.split(command), "--overwrite"]):
+                app(arguments)
     note("\nThese reports on simulated data open in a browser:")
     for page in sorted(output.glob("*.html")):
         note(f"  {page}")

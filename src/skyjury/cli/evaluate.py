@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skyjury.cli import options as shared
-from skyjury.cli.terminal import note, progress_bar, show, show_json
+from skyjury.cli.terminal import command_line, note, progress_bar, show, show_json
 from skyjury.errors import InputError
 
 if TYPE_CHECKING:
@@ -88,5 +88,5 @@ def present(evaluation: "Evaluation", json: bool, report: Path | None, overwrite
     else:
         show(evaluation)
     if report:
-        evaluation.save(report, overwrite=overwrite)
+        evaluation.save(report, overwrite=overwrite, command=command_line())
         note(f"Wrote {report}.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 from cyclopts import Parameter
 
 from skyjury.cli import options as shared
-from skyjury.cli.terminal import note, progress_bar, show
+from skyjury.cli.terminal import command_line, note, progress_bar, show
 from skyjury.run.cluster import open_cluster
 
 if TYPE_CHECKING:
@@ -69,9 +69,9 @@ def run_fit(
             rename=options.rename,
             executor=executor,
         )
-    model.save(options.output, overwrite=options.overwrite)
+    model.save(options.output, overwrite=options.overwrite, command=command_line())
     show(model.summary_)
-    note(f"Wrote {options.output}.")
+    note(f"Wrote {options.output}. `skyjury inspect` prints its other tables too.")
     if options.report:
         model.report().save(options.report, overwrite=options.overwrite)
         note(f"Wrote {options.report}.")

@@ -65,7 +65,7 @@ def nz(
         )
     result.write(output, overwrite=overwrite, command=command_line())
     if report:
-        result.save(report, overwrite=overwrite)
+        result.save(report, overwrite=overwrite, command=command_line())
     if json:
         show_json({name: values.tolist() for name, values in result.summary().items()})
     else:

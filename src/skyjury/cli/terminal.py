@@ -2,13 +2,16 @@
 
 import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from skyjury.io.strict_json import PlainData, strict_json
+
+_arguments: ContextVar[Sequence[str]] = ContextVar("arguments", default=())
 
 
 def _console(*, stderr: bool) -> Console:
@@ -45,6 +48,22 @@ def progress_bar(label: str, total: int | None = None) -> Iterator[Callable[[int
         yield lambda rows: bar.advance(task, rows)
 
 
+@contextmanager
+def running(arguments: Sequence[str] | None) -> Iterator[None]:
+    """Tells `command_line` the arguments, which are not the process's if another program calls ours."""
+    token = _arguments.set(sys.argv[1:] if arguments is None else arguments)
+    try:
+        yield
+    finally:
+        _arguments.reset(token)
+
+
 def command_line() -> str:
-    """For an output's provenance."""
-    return shlex.join(["skyjury", *sys.argv[1:]])
+    """For the files that others will read. A scheduler's address stays out, since it may hold credentials."""
+    words = ["skyjury"]
+    for word in map(str, _arguments.get()):
+        if word.startswith("--scheduler="):
+            words.append("--scheduler=ADDRESS")
+        else:
+            words.append("ADDRESS" if words[-1] == "--scheduler" else word)
+    return shlex.join(words)

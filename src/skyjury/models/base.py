@@ -5,6 +5,7 @@ import uuid
 from abc import abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Self
@@ -27,9 +28,11 @@ from skyjury.learning.parallel import blas_threads
 from skyjury.models.labelled import Labelled, with_values
 from skyjury.models.needed_columns import names_in
 from skyjury.models.options import check_column_names, check_seed, listed
+from skyjury.models.origin import Origin, rows_of
 from skyjury.models.reading import LabelReader
 from skyjury.models.trained import TrainedRows
 from skyjury.report.document import Document, Evaluation, Section
+from skyjury.report.opening import this_run
 from skyjury.storage import archive
 from skyjury.storage.schema import lasting_state
 
@@ -52,6 +55,7 @@ class TableModel(LabelReader):
 
     scores_: PlainData  # on held-out rows
     _checksum: str | None = None
+    _origin: Origin
 
     def __init__(
         self,
@@ -139,7 +143,8 @@ class TableModel(LabelReader):
         example = {name: [_first_value(rows.table[name])] for name in [*self.inputs_, rows.target]}
         self.example_ = json.loads(json.dumps(example, default=str))
         account = [*rows.account(), *(self._aligned(survey).notes if survey else ())]
-        self._report = Document(f"{self.title}: the fit", [Section("Rows", [*account]), *sections])
+        self._report = Document(f"{self.title}: the fit", [*sections, Section("Rows", [*account])])
+        self._origin = Origin.of_fit(self, rows_of(rows, where, truth), survey)
         self.plain_summary_ = self._report.plain()
         return self
 
@@ -182,14 +187,15 @@ class TableModel(LabelReader):
         with blas_threads(1):
             rows, scores, sections = self._evaluate(rows)
         scores = {"job": self.job, "rows": len(rows), "dropped": rows.dropped} | scores
-        return Evaluation(
-            f"{self.title}: {rows.name}", [Section("Rows", [*rows.account()]), *sections], scores
-        )
+        where = where or " and ".join(catalog.where)
+        about = self._origin.facts() | {"Scored on": rows_of(rows, where, truth)} | this_run()
+        sections.append(Section("Rows", [*rows.account()]))
+        return Evaluation(f"{self.title}: scores on {rows.name}", sections, scores, about=about)
 
     @property
     def summary_(self) -> Document:
-        """The columns used, the held-out scores and the checks, as `skyjury fit` prints them."""
-        return Document.from_plain(self.plain_summary_)
+        """The checks, the held-out scores and the columns used, as `skyjury fit` prints them."""
+        return self.report().brief()
 
     def report(self) -> Document:
         """The report on the fit.
@@ -200,9 +206,10 @@ class TableModel(LabelReader):
             With `save`. Its plots need the held-out rows, so that of a loaded model has only the text.
         """
         self._check_fitted()
-        return getattr(self, "_report", None) or self.summary_
+        report = getattr(self, "_report", None) or Document.from_plain(self.plain_summary_)
+        return replace(report, about=self._origin.facts())
 
-    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False, command: str = "") -> None:
         """Write the model file, which `skyjury.load` opens.
 
         Parameters
@@ -211,10 +218,13 @@ class TableModel(LabelReader):
             By convention it ends in `.skyjury`.
         overwrite
             Replace a file that exists.
+        command
+            Is recorded as the one that fitted the model, for its reports.
         """
-        files = self._pack()
-        archive.write(Path(path), files, overwrite=overwrite)
+        files, origin = self._pack(), replace(self._origin, command=command or self._origin.command)
+        archive.write(Path(path), files | origin.files(), overwrite=overwrite)
         self._checksum = archive.checksum(files)
+        self._origin = replace(origin, file=str(path), checksum=self._checksum)
 
     def checksum(self) -> str:
         """Identify the model.
@@ -232,15 +242,15 @@ class TableModel(LabelReader):
         return self._checksum
 
     @classmethod
-    def _opened(cls, model: object, checksum: str) -> Self:
+    def _opened(cls, model: object, files: dict[str, bytes], path: Path) -> Self:
         """A model from a file, once it has answered a training row, which fails if its parts do not fit."""
         if not isinstance(model, cls):
             raise ValueError(f"it holds no {cls.job} model")
         example = standardise(pa.table(model.example_))
         model._answer(example)
         model.trained_.contains(example)
-        Document.from_plain(model.plain_summary_)
-        model._checksum = checksum
+        model._origin = Origin.read(files, path, model, Document.from_plain(model.plain_summary_))
+        model._checksum = model._origin.checksum
         return model
 
     def _from_spectra(
@@ -289,7 +299,8 @@ class TableModel(LabelReader):
 
     def __getstate__(self) -> dict[str, object]:
         """What a worker needs: the report's held-out rows stay behind."""
-        return lasting_state(self) | {"_checksum": self._checksum}
+        kept = {name: value for name, value in vars(self).items() if name in ("_checksum", "_origin")}
+        return lasting_state(self) | kept
 
 
 def _first_value(column: pa.ChunkedArray) -> object:

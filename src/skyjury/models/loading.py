@@ -59,7 +59,7 @@ def load(path: str | PathLike[str]) -> "PhotoZ | Classifier | Regressor":
     except Exception as error:  # damage can take any form
         raise _damaged(path, error) from error
     try:
-        return kind._opened(model, archive.checksum(files))
+        return kind._opened(model, files, path)
     except Exception as error:
         raise _damaged(path, error) from error
 

@@ -31,6 +31,6 @@ def importance_section(
     compute: Callable[[], Mapping[str, float]], count: int, label: str, caption: str
 ) -> Section:
     """`compute` gives `count` importances. It is slow, and runs only if a page is drawn."""
-    compute, size = cache(compute), (7.0, 0.9 + 0.24 * min(count, MOST_BARS))
+    compute, size = cache(compute), (5.5, 0.9 + 0.24 * min(count, MOST_BARS))
     plot = Plot(lambda figure: plot_largest(figure.subplots(), compute(), label), caption, size)
     return Section("Feature importance", [plot], brief=False)

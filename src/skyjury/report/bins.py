@@ -22,6 +22,7 @@ class Bins:
     column: str
     labels: list[str]
     place: np.ndarray  # each row's bin; any other number is none
+    asked: bool = True  # False if the report chose the column by itself
 
     def of(self, rows: np.ndarray) -> Self:
         return replace(self, place=self.place[rows])

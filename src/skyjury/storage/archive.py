@@ -20,6 +20,8 @@ FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 2 << 30
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "jax", "xgboost")
 MANIFEST, STATE, CHECKSUMS = "manifest.json", "state.json", "checksums.json"
+# When and by what command it was fitted. It is left out of the checksums, so that equal fits have equal ones.
+ORIGIN = "origin.json"
 
 
 def pack(model: object, manifest: Mapping[str, object]) -> dict[str, bytes]:
@@ -56,7 +58,7 @@ def read(path: Path) -> dict[str, bytes]:
     if (found := json.loads(files[MANIFEST])["format_version"]) > FORMAT_VERSION:
         raise NewerFormat(f"it has model format {found}, and this skyjury reads up to {FORMAT_VERSION}")
     if json.loads(files[CHECKSUMS]) != {
-        name: _digest(data) for name, data in files.items() if name != CHECKSUMS
+        name: _digest(data) for name, data in files.items() if name not in (CHECKSUMS, ORIGIN)
     }:
         raise ValueError("a checksum does not match")
     return files

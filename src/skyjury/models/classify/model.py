@@ -41,6 +41,7 @@ from skyjury.models.classify.sample import TrainingSample, sample_size
 from skyjury.models.classify.training import Training, no_rows, prepare, unlabelled_features, with_classes
 from skyjury.models.labelled import Labelled
 from skyjury.models.options import listed
+from skyjury.models.origin import Origin, rows_of
 from skyjury.models.output import Answers, Column, Output
 from skyjury.report.document import Evaluation, Section
 from skyjury.storage.schema import stored
@@ -215,6 +216,7 @@ class Classifier(TableModel):
         model.shares, model._checksum = shares or self.shares, None
         if threshold or purity:
             model.threshold, model.purity = threshold, purity
+        model._origin = self._origin.adjusted(model)
         return model
 
     def assumptions(self) -> str:
@@ -347,7 +349,8 @@ class Classifier(TableModel):
             executor=executor,
         )
         scores, sections = reports.nested(training, weight, splits, results, bins)
-        return Evaluation(f"{self.title}: nested cross-validation", sections, scores)
+        about = Origin.of_fit(self, rows_of(rows, where, truth), survey).facts()
+        return Evaluation(f"{self.title}: nested cross-validation", sections, scores, about=about)
 
     def _find_target(self, table: pa.Table, source: str) -> str:
         return find_class_column(table, source)
@@ -499,7 +502,7 @@ class Classifier(TableModel):
         rows, answered = rows.drop(empty, "have no measurement"), np.concatenate(opinions)[~empty]
         bins = reports.choose_bins(rows, self.features_, self.by, self.bins)
         parts = self.features_, self.jury_, self.decision_, self._explainer()
-        return rows, *reports.evaluation(rows, answered, outside[~empty].mean(), *parts, bins)
+        return rows, *reports.evaluation(rows, answered, outside[~empty].mean(), *parts, bins, self.scores_)
 
     def _read_columns(self, catalog: Catalog) -> list[str]:
         for name in self.inputs_:

@@ -31,6 +31,7 @@ from skyjury.report.classify.bins import binned
 from skyjury.report.classify.scores import Report, Scored
 from skyjury.report.document import Section
 from skyjury.report.features_used import column_section
+from skyjury.report.opening import with_summary
 
 EXPLAINED = 30  # disagreements
 
@@ -50,7 +51,7 @@ def choose_bins(
     rows: Labelled, features: ClassifierFeatures, by: str | None, edges: Sequence[float | str] | None
 ) -> Bins | None:
     """Bins of the column `by`, or else of the r or i magnitude, or of any magnitude that is a feature."""
-    table = rows.table
+    table, asked = rows.table, bool(by or edges)
     if by is None:
         used = table.select(features.columns.columns)
         plain = [
@@ -61,7 +62,7 @@ def choose_bins(
             raise InputError(f"{rows.name} has no magnitude for --bins. Name a column with --by.")
         if by is None:
             return None
-    return column_bins(table, find_column(table.column_names, by, rows.name), edges)
+    return replace(column_bins(table, find_column(table.column_names, by, rows.name), edges), asked=asked)
 
 
 def fit(
@@ -76,14 +77,18 @@ def fit(
     differing = {} if training.catalog is None else differences(training.X, training.catalog, sources)
     missing = makeup.MissingValues.of(training.X, y, training.catalog, held.hiding, jury.guard_gaps)
     few = _few(np.flatnonzero(held.fold == 0), features)
+    lead = f"For {len(y):,} labelled objects, each held out of the fit in turn"
+    if scored.catalog_rows < np.inf:
+        lead = f"For {training.applied_to or 'the unlabelled rows'}, as the weighted held-out rows predict"
     return _joined(
-        ({}, [column_section(features.columns, features.colours.names if features.colours else [])]),
-        makeup.guards(names, sources, missing, found.leaks, differing),
+        answers.quality(scored, lead, decision.rule.decide(opinions)),
         *_scores(training, scored, decision, found),
+        makeup.guards(names, sources, missing, found.leaks, differing),
+        *_answers(scored, opinions, decision, bins),
         makeup.members(scored, votes, jury.final_estimator_.weights_, f"{len(held.juries)} folds"),
         makeup.tuning(jury, sources),
-        *_answers(scored, opinions, decision, bins),
         _importance(held.juries[0], sources, held.X[few], y[few], training.weight[few]),
+        ({}, [column_section(features.columns, features.colours.names if features.colours else [])]),
     )
 
 
@@ -96,6 +101,7 @@ def evaluation(
     decision: Decision,
     explainer: Explainer | None,
     bins: Bins | None,
+    of_fit: PlainData,
 ) -> Report:
     y, opinions = decision.classes.codes(rows.table[rows.target]), adjust(opinions, decision.ratio)
     scored = Scored(decision.classes.names, y, opinions[:, -1], weights(rows), rows.groups)
@@ -107,12 +113,14 @@ def evaluation(
         X = features.transform(rows.table.take(wrong[:EXPLAINED]))
         return explainer.entries(X, scored.likeliest[wrong]) if explainer else []
 
+    called = decision.rule.decide(opinions)
     return _joined(
-        answers.overall("Scores", {"these rows": scored}),
+        answers.quality(scored, f"For {len(y):,} objects that the model did not see", called),
         checks.section([*checks.of_scores(scored), *checks.of_range(outside, "these rows")], compared=True),
-        makeup.members(scored, votes, take(counted, jury.kept_), "these rows"),
+        answers.overall("Scores", "these rows", scored, {"as the fit expected": of_fit}),
         *_answers(scored, opinions, decision, bins),
-        answers.disagreements(scored, decision.rule.decide(opinions), ids, rows.id, explain),
+        answers.disagreements(scored, called, ids, rows.id, explain),
+        makeup.members(scored, votes, take(counted, jury.kept_), "these rows", brief=False),
         _importance(
             jury, features.sources, features.transform(rows.table.take(few)), y[few], scored.weight[few]
         ),
@@ -136,40 +144,36 @@ def nested(
     pooled = scored(rows, np.concatenate([p for _, p in results])[first])
     label = f"weighted to {training.applied_to}" if training.applied_to else "all splits"
     return _joined(
-        ({}, [Section("Rows", [*training.rows.account()])]),
+        answers.quality(pooled, f"For {len(rows):,} labelled objects that the whole fit did not see"),
+        checks.section([*checks.of_scores(pooled)], compared=False),
+        answers.overall("Scores", label, pooled),
         answers.outer_splits([scored(*result) for result in results], str(splits)),
-        answers.overall("Scores", {label: pooled}),
         answers.classes(pooled),
         binned(pooled, bins and bins.of(rows)),
+        ({}, [Section("Rows", [*training.rows.account()])]),
     )
 
 
 def _scores(training: Training, scored: Scored, decision: Decision, found: Findings) -> list[Report]:
-    """The headline scores and the checks. Whatever the report scores after them is weighted as they are."""
+    """The checks and the headline scores. Whatever the report scores after them is weighted as they are."""
     concerns, name = [*checks.of_scores(scored)], training.applied_to or "the unlabelled rows"
     if found.unlabelled is None:
-        return [
-            answers.overall("Held-out scores", {"held-out rows": scored}),
-            checks.section(concerns, compared=False),
-        ]
+        return [checks.section(concerns, compared=False), answers.overall("Held-out scores", "value", scored)]
     priors = found.unlabelled.priors
     concerns += checks.of_range(found.outside, name)
     if priors.differ and np.array_equal(decision.priors, decision.base):
         concerns.append(checks.other_priors(name, scored.names, priors.found))
     if found.unreachable is None:
         concerns += checks.of_confidence(scored, adjust(found.unlabelled.p, decision.ratio))
-        return [
-            answers.overall("Held-out scores", {"held-out rows": scored}),
-            checks.section(concerns, compared=True),
-        ]
+        return [checks.section(concerns, compared=True), answers.overall("Held-out scores", "value", scored)]
     plain = Scored(scored.names, scored.y, scored.p, training.weight, scored.groups)
     scores, sections = answers.overall(
-        f"Expected scores on {name}", {"the catalogue": scored, "unweighted": plain}
+        f"Expected scores on {name}", "the catalogue", scored, {"unweighted": plain.with_errors}
     )
     selected = None if priors.feature is None else training.features.sources[priors.feature]
     sections[0].blocks.append(answers.weighting(scored, selected))
     scores |= {"unweighted": plain.with_errors, "unreachable": found.unreachable, "outside": found.outside}
-    return [(scores, sections), checks.section(concerns, compared=True)]
+    return [checks.section(concerns, compared=True), (scores, sections)]
 
 
 def _answers(scored: Scored, opinions: np.ndarray, decision: Decision, bins: Bins | None) -> list[Report]:
@@ -199,6 +203,6 @@ def _importance(
     return {}, [section]
 
 
-def _joined(*reports: Report) -> Report:
+def _joined(quality: str, *reports: Report) -> Report:
     scores = {name: value for part, _ in reports for name, value in part.items()}
-    return scores, [section for _, sections in reports for section in sections]
+    return scores, with_summary(quality, [section for _, sections in reports for section in sections])

@@ -43,15 +43,17 @@ def _has_manifest(path: Path) -> bool:
 
 def _inspect_model(path: Path) -> tuple[PlainData, Document]:
     model = load(path)
+    report = model.report()
     manifest = json.loads(archive.read(path)[archive.MANIFEST])
     about: list[Block] = [
         f"It needs the columns {', '.join(model.inputs_)}.",
+        *(f"{label}: {text}" for label, text in report.about.items() if label != "Model"),
         f"Made as {model!r}, with {', '.join(f'{name} {v}' for name, v in manifest['versions'].items())}.",
         f"Checksum {model.checksum()}.",
     ]
     sections = [
         Section(f"{path}: a {model.job} model", about),
-        *model.summary_.sections,
+        *report.unabridged(),
         Section(
             "To use it", [shlex.join(["skyjury", "predict", str(path), "CATALOGUE", "-o", "out.parquet"])]
         ),

@@ -5,12 +5,16 @@ from skyjury.io.renaming import Rename
 from skyjury.io.strict_json import PlainData
 from skyjury.learning.parallel import blas_threads
 from skyjury.models.given import Answers, SeveralAnswers, each_given, one_given
+from skyjury.models.judge.entries import Entry
 from skyjury.models.judge.panel import UNANSWERED, Panel, Truth, assemble_panel
 from skyjury.models.judge.scores import differences, keep_densities, scored_entry, scores_of
 from skyjury.models.options import check_column_names
+from skyjury.models.origin import rows_of
 from skyjury.models.photoz.outputs import Bins, edges_of
 from skyjury.report.document import Block, Caution, Evaluation, Section
-from skyjury.report.photoz.comparison import comparison_section, point_sections, stated_scores
+from skyjury.report.opening import in_prose, this_run, with_summary
+from skyjury.report.photoz.comparison import checks_of, comparison_section, point_sections, ranking
+from skyjury.report.photoz.scores import quality, score_table
 from skyjury.report.photoz.sections import accuracy_sections
 
 
@@ -72,11 +76,30 @@ def evaluate(
             given, Truth(labelled, where, labels, radius, target, id, weight, rename), z_phot
         )
         scores, sections = judged(panel, bins, by)
-    return Evaluation(f"Photometric redshifts: {panel.entries[0].name}", sections, scores)
+    title = f"Photometric redshifts: {in_prose(entry.name for entry in panel.entries)}"
+    return Evaluation(title, sections, scores, about=facts(panel, panel.entries) | this_run())
 
 
-def judged(panel: Panel, bins: Bins, by: str | None) -> tuple[PlainData, list[Section]]:
-    """The scores and the report of the panel's first entry, with the others beside it."""
+def facts(panel: Panel, entries: list[Entry]) -> dict[str, str]:
+    """The head of a report. Only a model says how it was trained; a file of answers does not."""
+    found = {"Answers": [entry.about for entry in entries]}
+    for entry in entries:
+        for label, text in entry.source.facts.items():
+            found.setdefault(label, []).append(f"{entry.name}: " * (len(entries) > 1) + text)
+    if files := [entry.name for entry in entries if not entry.source.facts]:
+        unknown = f"not known for {in_prose(files)}, so the scores flatter if it held these rows"
+        found.setdefault("Training data", []).append(unknown)
+    found["Scored on"] = [rows_of(panel.rows, None, None)]
+    return {label: "\n".join(lines) for label, lines in found.items()}
+
+
+def judged(
+    panel: Panel, bins: Bins, by: str | None, weights: Section | None = None
+) -> tuple[PlainData, list[Section]]:
+    """The scores and the report of the panel's first entry, with the others beside it.
+
+    With `weights` the others are its members, whose own faults are not the report's concern.
+    """
     first, *others = panel.entries
     scored = {entry.name: scored_entry(panel, entry, edges_of(bins), by) for entry in panel.entries}
     scores = {e.name: scores_of(scored[e.name]) | {"z_phot": e.estimate} for e in panel.entries}
@@ -86,19 +109,26 @@ def judged(panel: Panel, bins: Bins, by: str | None) -> tuple[PlainData, list[Se
     if first.source.has_densities:
         keep_densities(main, first)
     details = accuracy_sections(main, own) if first.source.has_densities else point_sections(main, own)
-    table = stated_scores(scores if others else {"value": own})
-    sections = [
-        Section("Rows", [*panel.rows.account(), *_cautions(panel)]),
-        Section("Scores", [table, *(entry.about for entry in panel.entries)]),
-    ]
+    checks = checks_of({first.name: main} if weights else scored, scores)
+    checks.blocks[:0] = _cautions(panel)
+    table = score_table(scores if others else {"value": own})
+    sections = [checks, Section("Scores", [table])]
+    sections += [weights] if weights else []
+    summary = quality(
+        own, f"For {len(panel.rows):,} objects" + f", as answered by {first.name}" * bool(others)
+    )
     if others:
+        summary += f" {ranking(scores, apart)}"
         sections.append(comparison_section(scored, apart))
         for section in details:
             section.title += f": {first.name}"
     content = {"job": "photoz", "rows": len(panel.rows), "dropped": panel.rows.dropped} | own
     if others:
         content["compare"] = {name: scores[name] | {"difference": apart[name]} for name in apart}
-    return content, sections + details
+    return content, with_summary(
+        summary,
+        [*sections, *details, Section("Rows", [*(e.about for e in panel.entries), *panel.rows.account()])],
+    )
 
 
 def _cautions(panel: Panel) -> list[Block]:

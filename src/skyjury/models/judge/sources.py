@@ -2,9 +2,10 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
+from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow as pa
 
 from skyjury.errors import InputError
 from skyjury.features.naming import find_id
-from skyjury.io.arrow import detail, from_numpy, rebatch, vector_width
+from skyjury.io.arrow import concatenate, detail, from_numpy, rebatch, vector_width
 from skyjury.io.catalog import Catalog, open_catalog
 from skyjury.io.columns import has_column, vectors
 from skyjury.io.labels import join_columns
@@ -39,6 +40,7 @@ class Source(ABC):
     """One code's answers. `head` is its first rows, without the vector columns."""
 
     name: str
+    facts: Mapping[str, str] = MappingProxyType({})  # on its origin, as far as that is known
     head: pa.Table
     kind: str
     """What it is, as in "a qp ensemble (hist)"."""
@@ -135,7 +137,7 @@ class ModelAnswers(Source):
 
     def __init__(self, name: str, model: "PhotoZ", photometry: Catalog) -> None:
         self.name, self._model, self._photometry = name, model, photometry
-        self.grid = model.grid_
+        self.grid, self.facts = model.grid_, model.report().about
         try:
             first = model.predict(next(photometry.batches(rows=1)))
         except InputError as error:
@@ -147,7 +149,9 @@ class ModelAnswers(Source):
     ) -> Iterator[Piece]:
         form = Interpolated({"xvals": self.grid})
         for table in _numbered(self._photometry.batches(rows=rows), 0, wanted):
-            answers = self._model.predict(table.drop_columns(ROW), pdf=data)
+            parts: list[pa.Table] = []  # `predict` would warn of each batch what the checks say once
+            self._model.stream(table.drop_columns(ROW), parts.append, pdf=data)
+            answers = concatenate(parts)
             values = {"yvals": vectors(answers["pdf"], np.float32)} if data else {}
             chosen = open_catalog(answers).read(columns)
             yield pa.table({ROW: table[ROW]} | {name: chosen[name] for name in columns}), form, values

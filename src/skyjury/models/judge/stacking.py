@@ -20,7 +20,7 @@ from skyjury.learning.parallel import blas_threads
 from skyjury.learning.simplex import quadratic_weights
 from skyjury.models.given import Given, SeveralAnswers, each_given
 from skyjury.models.judge.entries import Entry
-from skyjury.models.judge.evaluation import judged
+from skyjury.models.judge.evaluation import facts, judged
 from skyjury.models.judge.grids import shared_grid
 from skyjury.models.judge.matching import read_matched
 from skyjury.models.judge.mixing import ESTIMATE, check_densities, mixed, write_mixture
@@ -29,6 +29,7 @@ from skyjury.models.judge.sources import CELLS, DENSITY, ROW, Piece, Source
 from skyjury.models.options import check_seed
 from skyjury.models.photoz.outputs import Bins, edges_of
 from skyjury.report.document import Evaluation
+from skyjury.report.opening import this_run
 from skyjury.report.photoz.comparison import weight_section
 from skyjury.run.stream import Progress, Tally
 
@@ -147,11 +148,14 @@ def stack(
         source = _CrossValidated(densities, held_out, grid)
         entry = Entry.of("the stack", source, ESTIMATE, np.arange(len(panel.z)), panel.z, [])
         everyone = replace(panel, entries=[entry, *panel.entries])
-        scores, sections = judged(everyone.drop(entry.unanswered, "have no density up to --z-max"), bins, by)
-    named = {entry.name: float(value) for entry, value in zip(panel.entries, weights, strict=True)}
-    sections.insert(1, weight_section(named, held_out.std(axis=0) * np.sqrt(FOLDS - 1), FOLDS))
+        everyone = everyone.drop(entry.unanswered, "have no density up to --z-max")
+        named = {entry.name: float(value) for entry, value in zip(panel.entries, weights, strict=True)}
+        section = weight_section(named, held_out.std(axis=0) * np.sqrt(FOLDS - 1), FOLDS)
+        scores, sections = judged(everyone, bins, by, section)
     title = f"Stacked photometric redshifts: {panel.rows.name}"
-    return Stacked(title, sections, scores | {"weights": named}, named, given, (z_max, grid_points))
+    about = facts(everyone, panel.entries) | {"Seed of the folds": str(seed)} | this_run()
+    scores |= {"weights": named}
+    return Stacked(title, sections, scores, named, given, (z_max, grid_points), about=about)
 
 
 def _set_aside(panel: Panel, grid: np.ndarray, scratch: IO[bytes]) -> np.ndarray:

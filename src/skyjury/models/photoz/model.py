@@ -247,6 +247,7 @@ class PhotoZ(TableModel):
             np.random.default_rng(self.seed),
             self.provenance(),
             self._aligned(rows).notes,
+            self._origin.facts() | {"Catalogue": f"{rows.name} where {where}" if where else rows.name},
         )
 
     def evaluate(
@@ -288,7 +289,8 @@ class PhotoZ(TableModel):
         if cut:
             parts: list[pa.Table] = []
             self.stream(rows, parts.append, keep=[name for name in cut.columns if not _is_output(rows, name)])
-            rows = open_catalog(rows.read().filter(select(concatenate(parts), cut)))
+            name, rows = rows.name, open_catalog(rows.read().filter(select(concatenate(parts), cut)))
+            rows.name = f"{name} where {cut.text}"
         return TableModel.evaluate(model, rows, labels=truth, radius=radius, target=target)
 
     def out_of_fold(
@@ -465,7 +467,9 @@ class PhotoZ(TableModel):
 
         scored = Scored.of(answer, pipeline.grid, list(self.stack_.members_), z, rows.weight, rows.groups)
         scored.edges = edges_of(bins)
-        return rows, *reports.on_evaluation(pipeline, self.stack_, self.reader_, scored, observed)
+        return rows, *reports.on_evaluation(
+            pipeline, self.stack_, self.reader_, scored, observed, self.scores_
+        )
 
     def _measured(self, rows: Labelled, z: np.ndarray) -> tuple[Labelled, np.ndarray, Observed]:
         self._check(rows.table, rows.name)

@@ -18,8 +18,9 @@ from skyjury.io.columns import find_column, has_column, numbers, vectors
 from skyjury.io.where import Where
 from skyjury.io.writers import write_table
 from skyjury.models.photoz.outputs import MAX_BINS, Bins, edges_of
-from skyjury.report.document import Block, Caution, Document, Section
-from skyjury.report.photoz.nz import nz_blocks
+from skyjury.report.document import Document
+from skyjury.report.opening import this_run
+from skyjury.report.photoz.nz import nz_sections
 from skyjury.run.stream import Tally
 
 MAX_DRAWS = 100_000  # realisations times bins
@@ -177,6 +178,7 @@ def redshift_distribution(
     rng: np.random.Generator,
     provenance: dict[str, str],
     notes: Sequence[str],
+    about: dict[str, str],
 ) -> RedshiftDistribution:
     """Sum the answers that `stream` gives, in one pass. They have the columns of `outputs.for_sums`."""
     if realisations and calibration is None:
@@ -226,19 +228,20 @@ def redshift_distribution(
             f"; the others have {'a flag' if binning.clean else 'no answer'} or no weight, or are in no bin"
         )
     names = [f"nz_{number}" for number in summary["bin"]]
-    blocks = nz_blocks(summary, even, nz, calibration.fields if calibration else None)
-    said: list[Block] = [
-        *notes,
-        f"{summed}.",
-        *tally.notes(),
-        *map(Caution, [*tally.warnings, *([] if calibration else [REFIT])]),
-    ]
+    sections = nz_sections(
+        summary,
+        even,
+        nz,
+        calibration.fields if calibration else None,
+        [*tally.warnings, *([] if calibration else [REFIT])],
+        [*notes, f"{summed}.", *tally.notes()],
+    )
     covariance = (
         calibrated.covariance[: len(nz), : len(nz)] if calibrated else np.full((len(nz),) * 2, np.nan)
     )
-    section = Section(f"n(z) of {binning.source}", [*said, *blocks])
+    title, about = f"Redshift distributions of {binning.source}", about | this_run()
     return RedshiftDistribution(
-        "Redshift distributions", [section], even, nz, draws, names, provenance, summary, covariance
+        title, sections, even, nz, draws, names, provenance, summary, covariance, about=about
     )
 
 

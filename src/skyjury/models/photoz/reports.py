@@ -22,10 +22,12 @@ from skyjury.models.photoz.pipeline import Pipeline
 from skyjury.report.bars import importance_section
 from skyjury.report.document import Block, Caution, Section, Tabulation
 from skyjury.report.features_used import column_section, some
+from skyjury.report.opening import checks_section, with_summary
 from skyjury.report.photoz import beyond
 from skyjury.report.photoz.beyond import beyond_reach
+from skyjury.report.photoz.checks import CHECKED, concerns
 from skyjury.report.photoz.paper import PaperResults, paper_sections
-from skyjury.report.photoz.scores import member_section, score_table
+from skyjury.report.photoz.scores import member_section, quality, score_table
 from skyjury.report.photoz.sections import accuracy_sections
 
 MOST_SUSPECTS = 20_000
@@ -62,6 +64,7 @@ def on_fit(
         {"value": scores},
         f"On {len(scored.z):,} rows that neither the members nor the combiner saw.",
     )
+    summary = quality(scores, f"For {len(scored.z):,} labelled objects that were held out of the fit")
     lead: list[Block] = []
     if for_catalog:
         scores |= for_catalog.scores | {"members": measured["members"]}
@@ -70,6 +73,7 @@ def on_fit(
         scores["expected_fraction"] = for_catalog.expected
         columns = {"for the whole catalogue": scores, "for rows like the training rows": scores["unweighted"]}
         caption = beyond.catalog_caption(len(scored.z), scores["effective_rows"], for_catalog.expected)
+        summary = quality(scores, "For the whole catalogue") + beyond.catalog_basis(for_catalog.expected)
         reach = beyond_reach(for_catalog.unreachable, "the catalogue's objects", scores["sed_model"])
         lead.append(Caution(reach) if for_catalog.unreachable > 0.05 else reach)
     lead += beyond.zero_point_notes(fit.zero_points, inputs.bands) if for_catalog and inputs.bands else []
@@ -80,23 +84,32 @@ def on_fit(
     part = max(held.blind, key=lambda part: len(part.rows))
     blind = np.concatenate([other.rows for other in held.blind if other.fold == part.fold])
     pipeline = replace(held.pipeline(part), z_phot=lambda _: "z_mode")
-    scored_in, checks, *rest = _sections(
+    checks, scored_in, members, *rest = _sections(
         pipeline, stack, inputs, scored, measured, score_table(columns, caption), held.observed, blind
     )
     checks.blocks[:0] = lead
-    sections = [_columns(inputs, rows, roles), scored_in, checks, _beyond(fit, inputs, catalog)]
+    sections = [checks, scored_in, *rest, members, _beyond(fit, inputs, catalog)]
     sections += [beyond.suspect_section(scores["suspects"])] if scores["suspects"]["id"] else []
-    return scores, sections + rest + (_paper(stack, scored) if stack.validation_.points else [])
+    sections += _paper(stack, scored) if stack.validation_.points else []
+    return scores, with_summary(summary, [*sections, _columns(inputs, rows, roles)])
 
 
 def on_evaluation(
-    pipeline: Pipeline, stack: DensityStack, inputs: RedshiftInputs, scored: Scored, observed: Observed
+    pipeline: Pipeline,
+    stack: DensityStack,
+    inputs: RedshiftInputs,
+    scored: Scored,
+    observed: Observed,
+    of_fit: PlainData,
 ) -> tuple[PlainData, list[Section]]:
     scored = _with_magnitudes(pipeline, inputs, scored, observed)
     scores, rows = _scores(stack, scored), np.arange(len(scored.z))
-    return scores, _sections(
-        pipeline, stack, inputs, scored, scores, score_table({"value": scores}), observed, rows
+    table = score_table({"these rows": scores, "as the fit expected": of_fit})
+    checks, scored_in, members, *rest = _sections(
+        pipeline, stack, inputs, scored, scores, table, observed, rows
     )
+    summary = quality(scores, f"For {len(rows):,} objects that the model did not see")
+    return scores, with_summary(summary, [checks, scored_in, *rest, replace(members, brief=False)])
 
 
 def _names(inputs: RedshiftInputs) -> list[str]:
@@ -151,7 +164,7 @@ def _sections(
     observed: Observed,
     unseen: np.ndarray,
 ) -> list[Section]:
-    """The scores, the checks, and the rest. `pipeline` is blind to the scored rows numbered `unseen`."""
+    """The checks, the scores, and the rest. `pipeline` is blind to the scored rows numbered `unseen`."""
     blend, grid = stack.blend_, evenly(pipeline.grid)
     about = f"z_phot is {in_words(stack.z_phot_)}."
     about += f" The grid has {len(grid)} points from 0 to {grid[-1]:.3g}."
@@ -161,12 +174,11 @@ def _sections(
         about += (
             f" Among the labelled rows, the extrapolating network gives about {part:.0%} of each density."
         )
-    checks, *plots = accuracy_sections(scored, scores)
     return [
+        checks_section(concerns(scored, scores), CHECKED),
         Section("Scores", [table, about]),
-        checks,
         member_section(scored, stack.weights_),
-        *plots,
+        *accuracy_sections(scored, scores),
         importance_section(
             partial(_importances, pipeline, _names(inputs), scored, observed, unseen),
             len(_names(inputs)),

@@ -42,7 +42,6 @@ from skyjury.report.bins import Bins, column_bins
 from skyjury.report.document import Evaluation, Section
 from skyjury.report.features_used import column_section
 from skyjury.report.regress import sections as report
-from skyjury.report.regress.checks import checks_section
 from skyjury.report.regress.relation import relation_report
 from skyjury.report.regress.scored import Names, Report, Scored
 from skyjury.storage.schema import stored
@@ -273,18 +272,18 @@ class Regressor(TableModel):
         columns = column_section(self.features_.columns)
         columns.blocks += notes
         fitted = dict(zip(members, self.jury_.members, strict=True))
-        sections = [columns]
+        sections = []
         for found, more in (
             relation_report(linearity, names, scored.relative, self.jury_.members[0]),
-            report.model_report(fitted, names),
+            self._shift_report(apply_to, scored, executor) if apply_to else ({}, []),
             ({}, [report.validation_section(self.scores_, scored)]),
             report.bins_report(scored, bins or self._prediction_bins(scored)),
-            ({}, [checks_section(scored), report.shape_section(self.jury_, arrays, names)]),
-            self._shift_report(apply_to, scored, executor) if apply_to else ({}, []),
+            report.model_report(fitted, names),
+            ({}, [report.shape_section(self.jury_, arrays, names), columns]),
         ):
             self.scores_ |= found
             sections += more
-        return rows, sections
+        return rows, report.opened(scored, self.scores_, sections, of_fit=True)
 
     def _learn_columns(self, rows: Labelled) -> tuple[Labelled, list[str]]:
         """Set the readers. Returns the usable rows, and what was found."""
@@ -364,11 +363,8 @@ class Regressor(TableModel):
         scored = Scored(arrays, answer, self.truth_.label, relative, outside)
         found = scored.scores() | {"outside": int(outside.sum())}
         binned, sections = report.bins_report(scored, bins or self._prediction_bins(scored))
-        return (
-            rows,
-            found | binned,
-            [report.evaluation_section(found, scored), *sections, checks_section(scored)],
-        )
+        sections.insert(0, report.evaluation_section(found, scored, self.scores_))
+        return rows, found | binned, report.opened(scored, found, sections, of_fit=False)
 
     def _check(self, table: pa.Table, source: str) -> None:
         self.features_.columns.check(table, source)

@@ -12,6 +12,7 @@ from skyjury.io.strict_json import PlainData
 from skyjury.learning.averages import effective_rows
 from skyjury.report.classify import plots
 from skyjury.report.classify.scores import (
+    MEANINGS,
     OVERALL,
     PER_CLASS,
     ClassScores,
@@ -21,16 +22,45 @@ from skyjury.report.classify.scores import (
     overall_cells,
 )
 from skyjury.report.document import Block, Caution, Section, Tabulation
-from skyjury.report.plot import Plot
+from skyjury.report.plot import HALF, Plot
 
 SWEEP = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
-SHOWN, ON_THE_PAGE, LISTED = 10, 300, 10_000  # disagreements in the terminal, the page and the JSON
+SHOWN, ON_THE_PAGE, LISTED = 10, 300, 10_000  # disagreements in print, on the page and in the JSON
 
 
-def overall(title: str, rows: dict[str, Scored]) -> Report:
-    """A line of scores for each of `rows`. The JSON values are those of the first."""
-    table = Tabulation(["", *OVERALL], [[label, *cells_with_errors(one)] for label, one in rows.items()])
-    return dict(next(iter(rows.values())).with_errors), [Section(title, [table])]
+def quality(scored: Scored, lead: str, called: np.ndarray | None = None) -> str:
+    """Two sentences, which `lead` begins, as in "For 100 objects". The second is on the verdicts `called`."""
+    accuracy, classes = scored.overall["accuracy"], scored.per_class(scored.likeliest)
+    found = np.where(classes.rows >= 10, classes.proportions["completeness"].value, 1)
+    weakest = f", but for only {found.min():.0%} of {scored.names[found.argmin()]}" * int(
+        found.min() < accuracy - 0.1
+    )
+    text = (
+        f"{lead}, the likeliest class is the true one for {accuracy:.1%}{weakest}; always naming the "
+        f"commonest class would give {scored.guessing['accuracy']:.1%}."
+    )
+    if called is None:
+        return text
+    if not (right := _right(scored, called)):
+        return f"{text} The model is sure enough of none to give a verdict."
+    return (
+        f"{text} The model is sure enough of {np.average(called != UNCERTAIN, weights=scored.weight):.1%} to "
+        f"give a verdict, and {right} of those verdicts are right."
+    )
+
+
+def _right(scored: Scored, called: np.ndarray) -> str:
+    """The percentage of the verdicts that are right, if there are any."""
+    weight = (called != UNCERTAIN) * scored.weight
+    return f"{np.average(called == scored.y, weights=weight):.1%}" if weight.any() else ""
+
+
+def overall(title: str, label: str, scored: Scored, beside: dict[str, PlainData] | None = None) -> Report:
+    """The scores in a column called `label`, `beside` others and those of guessing."""
+    columns = {label: scored.with_errors} | (beside or {}) | {"by guessing": scored.guessing}
+    rows = [[*row] for row in zip(OVERALL, *map(cells_with_errors, columns.values()), strict=True)]
+    table = Tabulation(["score", *columns], rows, meanings=MEANINGS)
+    return dict(scored.with_errors), [Section(title, [table])]
 
 
 def weighting(scored: Scored, selected: str | None) -> str:
@@ -44,18 +74,24 @@ def weighting(scored: Scored, selected: str | None) -> str:
 
 def classes(scored: Scored) -> Report:
     found, counts = scored.per_class(scored.likeliest), confusion(scored.y, scored.p, scored.weight)
-    side = min(3.2 + 0.3 * len(scored.names), 9)
+    side = min(3.0 + 0.22 * len(scored.names), 8.2)
     blocks: list[Block] = [
-        Tabulation(["class", *PER_CLASS], found.cells(), "Every object counted as its likeliest class."),
-        Plot(
-            partial(plots.plot_confusion, names=scored.names, counts=counts),
-            "What each true class is called. The colour is the fraction of its row.",
-            (side + 0.6, side),
+        Tabulation(
+            ["class", *PER_CLASS], found.cells(), "Every object counted as its likeliest class.", MEANINGS
         ),
         Plot(
-            partial(plots.plot_curves, scored=scored),
-            "Each class against the rest. Probabilities mean what they say if the points on the right follow "
-            "the diagonal.",
+            partial(plots.plot_confusion, names=scored.names, counts=counts),
+            "What each true class is called. A perfect model has everything on the diagonal.",
+            (max(side + 0.8, HALF), side),
+        ),
+        Plot(
+            partial(plots.plot_roc, scored=scored),
+            "The ROC curve of each class against the rest: the nearer to the upper left corner, the better.",
+        ),
+        Plot(
+            partial(plots.plot_reliability, scored=scored),
+            "Calibration. Probabilities mean what they say if the points follow the diagonal, within their "
+            "68% intervals.",
         ),
     ]
     scores = {"classes": found.json(), "confusion": counts.tolist()}
@@ -72,7 +108,13 @@ def verdicts(scored: Scored, opinions: np.ndarray, rule: VerdictRule, wording: s
     uncertain, found = outcome(rule)
     blocks: list[Block] = [
         f"{wording} That leaves {uncertain:.1%} uncertain.",
-        Tabulation(["class", *PER_CLASS], found.cells()),
+        Tabulation(
+            ["class", *PER_CLASS],
+            found.cells(),
+            "An uncertain object counts as missed.",
+            MEANINGS,
+            None if len(scored.names) <= 4 else 0,
+        ),
     ]
     if unreached := [name for name, t in zip(scored.names, rule.thresholds, strict=True) if t > 1]:
         blocks.append(Caution(f"No threshold gives {', '.join(unreached)} that purity: no such verdict."))
@@ -80,18 +122,29 @@ def verdicts(scored: Scored, opinions: np.ndarray, rule: VerdictRule, wording: s
     table = Tabulation(
         ["threshold", "uncertain", "class", *PER_CLASS],
         [row for t, left, other in sweep for row in other.cells(f"{t:g}", f"{left:.1%}")],
+        "Each class under each threshold.",
+        MEANINGS,
+        open_rows=0,
+    )
+    overview = Tabulation(
+        ["threshold", "uncertain", "right verdicts"],
+        [[f"{t:g}", f"{left:.1%}", _right(scored, rule.at(t).decide(opinions))] for t, left, _ in sweep],
+        meanings=MEANINGS,
     )
     plot = Plot(
         partial(plots.plot_sweep, sweep={t: other for t, _, other in sweep}, chosen=found),
-        "Purity against completeness as the threshold rises. Stars mark the rule in force.",
-        (6.5, 4.0),
+        "A higher threshold of probability buys purity with completeness. The upper right corner is best.",
+        (5.5, 4.0),
     )
     thresholds = [None if t > 1 else float(t) for t in rule.thresholds]
     scores = {
         "verdicts": {"thresholds": thresholds, "uncertain": uncertain, "classes": found.json()},
         "sweep": [{"threshold": t, "uncertain": left, "classes": other.json()} for t, left, other in sweep],
     }
-    return scores, [Section("Verdicts", blocks), Section("Other thresholds", [plot, table], brief=False)]
+    return scores, [
+        Section("Verdicts", blocks),
+        Section("Other thresholds", [plot, overview, table], brief=False),
+    ]
 
 
 def disagreements(
@@ -124,12 +177,9 @@ def disagreements(
     ]
     count = f"The likeliest class differs from the label for {len(wrong):,} of {len(verdict):,} objects."
     sections = [Section("Disagreements", [count])]
-    if len(cells) > SHOWN:
-        caption = f"The most confident. The page lists up to {ON_THE_PAGE}, and --json up to {LISTED:,}."
-        sections[0].blocks.append(Tabulation(header, cells[:SHOWN], caption))
-        sections.append(Section("More disagreements", [Tabulation(header, cells[SHOWN:])], brief=False))
-    elif cells:
-        sections[0].blocks.append(Tabulation(header, cells))
+    if cells:
+        caption = f"The most confident first. --json lists up to {LISTED:,}." * (len(wrong) > 3)
+        sections[0].blocks.append(Tabulation(header, cells, caption, brief_rows=3, open_rows=SHOWN))
     why = []
     for entry, more in zip(listed, explain(rows), strict=False):
         entry |= more
@@ -137,8 +187,9 @@ def disagreements(
         why.append([str(entry["id"]), entry["label"], entry["predicted_class"], more["explanation"], near])
     if why:
         header = [*header[:3], "largest contributions", "nearest training objects"]
-        table = Tabulation(header, why, "A contribution is to the log odds of the predicted class.")
-        sections.insert(1, Section("Why they disagree", [table], brief=False))
+        caption = "A contribution is to the log odds of the predicted class."
+        table = Tabulation(header, why, caption, open_rows=SHOWN // 2)
+        sections.append(Section("Why they disagree", [table], brief=False))
     return {"disagreements": listed}, sections
 
 
@@ -150,5 +201,5 @@ def outer_splits(parts: list[Scored], how: str) -> Report:
     for label, summary in {"mean": values.mean(axis=0), "scatter": values.std(axis=0)}.items():
         rows.append([label, *overall_cells(dict(zip(found[0], summary, strict=True)))])
     caption = f"The whole fit, repeated without the rows that score it: {how}."
-    table = Tabulation(["split", *OVERALL], rows, caption)
+    table = Tabulation(["split", *OVERALL], rows, caption, MEANINGS)
     return {"splits": found}, [Section("Outer splits", [table])]

@@ -6,22 +6,23 @@ Each is both large enough to matter and more than three standard errors from wha
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import entr
 
+from skyjury.classification.metrics import calibration_by_chance
 from skyjury.learning.averages import effective_rows, mean_and_error
 from skyjury.report.classify.scores import Report, Scored
-from skyjury.report.document import Block, Caution, Section
 from skyjury.report.features_used import some
+from skyjury.report.opening import checks_section, in_prose
 
 
 def section(concerns: list[str], *, compared: bool) -> Report:
     """`compared` says whether any rows but the training rows were looked at."""
-    fine = "Nothing looks wrong with the calibration or the fraction of each class"
-    fine += ", and few rows lie outside the training data." if compared else "."
-    blocks: list[Block] = [*map(Caution, concerns)] or [fine]
+    checked = ["calibration", "the fraction of each class", "skill beyond guessing"]
+    found = checks_section(
+        concerns, in_prose(checked + ["whether rows lie outside the training data"] * compared)
+    )
     if not compared:
-        blocks.append("The scores hold for objects like the labelled ones; see --apply-to.")
-    return {"checks": concerns}, [Section("Checks", blocks)]
+        found.blocks.append("The scores hold for objects like the labelled ones; see --apply-to.")
+    return {"checks": concerns}, [found]
 
 
 def of_scores(scored: Scored) -> Iterator[str]:
@@ -33,19 +34,11 @@ def of_scores(scored: Scored) -> Iterator[str]:
             f"No labelled rows stand for {scored.unreachable:.0%} of the catalogue. The scores take the "
             "model's word for that part, and their errors are widened. Label some objects like it."
         )
-    guess = float(entr(np.bincount(y, weight) / weight.sum()).sum())
+    guess = scored.guessing["log_loss"]
     if guess and scored.overall["log_loss"] >= 0.98 * guess:
         yield f"This is no better than guessing from the class priors, whose log loss is {guess:.3f}."
-
-    excess, error = mean_and_error(p.max(axis=1) - (scored.likeliest == y), weight, scored.groups)
-    if abs(excess) > max(0.02, 3 * error) and rows >= 30:
-        accuracy = scored.overall["accuracy"]
-        yield (
-            f"The probabilities are too {'sure' if excess > 0 else 'unsure'}: the likeliest class gets "
-            f"{accuracy + excess:.1%} on average, and is right for {accuracy:.1%}."
-        )
-    elif (off := scored.overall["calibration_error"]) > max(0.04, 2 / np.sqrt(rows)):
-        yield f"The probabilities are right on average, but off by {off:.1%} at a given level of confidence."
+    if rows >= 30:
+        yield from _of_calibration(scored)
     wrong = []
     for c, name in enumerate(scored.names):
         (excess, error), true = (
@@ -56,6 +49,27 @@ def of_scores(scored: Scored) -> Iterator[str]:
             wrong.append(f"{name} {true + excess:.1%} for {true:.1%}")
     if wrong:
         yield f"The probabilities add up to the wrong class fractions: {some(wrong, 5)}. Try --shares."
+
+
+def _of_calibration(scored: Scored) -> Iterator[str]:
+    y, p, weight, accuracy = scored.y, scored.p, scored.weight, scored.overall["accuracy"]
+    excess, error = mean_and_error(p.max(axis=1) - (scored.likeliest == y), weight, scored.groups)
+    # Of a very sure model, twice the mistakes that it claims are too many, however few they are.
+    least = min(0.02, max(1 - accuracy - excess, 0.001)) if excess > 0 else 0.02
+    off, (chance, scatter) = (
+        scored.overall["calibration_error"],
+        calibration_by_chance(y, p, weight, scored.groups),
+    )
+    if abs(excess) > max(least, 3 * error):
+        yield (
+            f"The probabilities are too {'sure' if excess > 0 else 'unsure'}: the likeliest class gets "
+            f"{accuracy + excess:.1%} on average, and is right for {accuracy:.1%}."
+        )
+    elif off - chance > max(0.01, 3.5 * scatter):  # a little more than three, since its scatter is skewed
+        yield (
+            f"The probabilities are poorly calibrated: they are off by {off:.1%} at a given level of "
+            f"confidence, where chance explains {chance:.1%}."
+        )
 
 
 def of_range(outside: float, name: str) -> Iterator[str]:

@@ -12,12 +12,12 @@ from skyjury.classification.jury import JuryClassifier
 from skyjury.classification.missingness import Hiding, missing_by_class
 from skyjury.classification.tuning import Subset, TunedClassifier
 from skyjury.report.classify.plots import plot_members
-from skyjury.report.classify.scores import OVERALL, Report, Scored, overall_cells
+from skyjury.report.classify.scores import MEANINGS, OVERALL, Report, Scored, overall_cells
 from skyjury.report.document import Block, Caution, Section, Tabulation
 from skyjury.report.features_used import some
-from skyjury.report.plot import Plot
+from skyjury.report.plot import HALF, Plot
 
-MOST_LISTED = 15
+MOST_LISTED, MOST_CLASSES = 15, 8
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,8 @@ class MissingValues:
             else:
                 text += "The scores hold for objects that lack values for the same reasons."
         columns = dict(zip(names, self.by_class, strict=True))
+        if len(names) > MOST_CLASSES:
+            columns = {"least in a class": self.by_class.min(axis=0), "most": self.by_class.max(axis=0)}
         if self.unlabelled is not None:
             columns |= {"(unlabelled)": self.unlabelled} | (
                 {"(hidden)": self.hidden} if self.hidden.any() else {}
@@ -64,8 +66,13 @@ class MissingValues:
             rows.setdefault(sources[j], [f"{rates[j]:.0%}" for rates in columns.values()])
         more = f"And {len(rows) - MOST_LISTED} more." if len(rows) > MOST_LISTED else ""
         return [
-            text,
-            Tabulation(["missing in", *columns], [[n, *row] for n, row in rows.items()][:MOST_LISTED], more),
+            f"{text} The columns concerned: {some(rows, 5)}.",
+            Tabulation(
+                ["missing in", *columns],
+                [[n, *row] for n, row in rows.items()][:MOST_LISTED],
+                more,
+                brief_rows=0,
+            ),
         ]
 
 
@@ -101,7 +108,12 @@ def guards(
 
 
 def members(
-    scored: Scored, votes: dict[str, np.ndarray], weights: np.ndarray | None, held_out: str
+    scored: Scored,
+    votes: dict[str, np.ndarray],
+    weights: np.ndarray | None,
+    held_out: str,
+    *,
+    brief: bool = True,
 ) -> Report:
     """Each member's probabilities, in `votes`, against their combination."""
     found = {name: replace(scored, p=p).overall for name, p in votes.items()}
@@ -111,13 +123,15 @@ def members(
         header.append("weight")
         rows = [[*row, cell] for row, cell in zip(rows, [*(f"{w:.2f}" for w in weights), ""], strict=True)]
         found = {name: found[name] | {"weight": float(w)} for name, w in zip(found, weights, strict=True)}
-    table = Tabulation(header, rows, f"Scored on {held_out}, unseen by the members and their combiner.")
+    table = Tabulation(
+        header, rows, f"Scored on {held_out}, unseen by the members and their combiner.", MEANINGS
+    )
     plot = Plot(
         partial(plot_members, votes=votes, scored=scored),
         "How much higher each member's log loss is than the combination's, with the paired standard error.",
-        (6.5, 1.2 + 0.35 * len(votes)),
+        (HALF, 0.9 + 0.3 * len(votes)),
     )
-    return {"members": found}, [Section("Members", [table, plot])]
+    return {"members": found}, [Section("Members", [table, plot], brief)]
 
 
 def tuning(jury: JuryClassifier, sources: Sequence[str]) -> Report:
@@ -139,7 +153,7 @@ def tuning(jury: JuryClassifier, sources: Sequence[str]) -> Report:
         ["member", "settings", "features"], rows, "Each fold made its own choice; these are the last fit's."
     )
     blocks += [table] if rows else []
-    return {"settings": chosen}, [Section("Tuning", blocks)] if blocks else []
+    return {"settings": chosen}, [Section("Tuning", blocks, brief=False)] if blocks else []
 
 
 def _listed(settings: Settings) -> str:

@@ -8,41 +8,51 @@ from skyjury.classification.metrics import Proportions, losses, reliability, roc
 from skyjury.learning.averages import mean_and_error
 from skyjury.report.bars import plot_bars
 from skyjury.report.classify.scores import ClassScores, Scored
+from skyjury.report.plot import colour_bar, legend_below
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MOST_CURVES = 10
-BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
 
 
 def plot_confusion(figure: "Figure", names: list[str], counts: np.ndarray) -> None:
     axes, fractions = figure.subplots(), counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
-    axes.imshow(fractions, cmap="Blues", vmin=0, vmax=1)
+    image = axes.imshow(fractions, cmap="Blues", vmin=0, vmax=1)
+    colour_bar(axes, image, "fraction of the true class", format="{x:.0%}")
+    size = 10 if len(names) <= 3 else 8
     for (row, column), fraction in np.ndenumerate(fractions if len(names) <= 15 else np.empty((0, 0))):
         text = f"{fraction:.1%}\n{counts[row, column]:,.0f}" if len(names) <= 5 else f"{fraction:.0%}"
-        axes.text(column, row, text, ha="center", va="center", color="w" if fraction > 0.5 else "k")
+        axes.text(column, row, text, ha="center", va="center", size=size, c="w" if fraction > 0.5 else "k")
     axes.set_xticks(range(len(names)), names, rotation=90 * (len(names) > 5))
     axes.set_yticks(range(len(names)), names)
+    axes.tick_params(labelsize=min(10, 450 / len(names)))
     axes.set(xlabel="likeliest class", ylabel="true class")
 
 
-def plot_curves(figure: "Figure", scored: Scored) -> None:
-    """The ROC and reliability curves."""
-    (left, right), present = figure.subplots(1, 2), np.flatnonzero(np.bincount(scored.y))
-    for c in present[-1:] if len(scored.names) == 2 else present[:MOST_CURVES]:  # two mirror each other
-        rows, name = (scored.y == c, scored.p[:, c], scored.weight), scored.names[c]
-        _points(right, *reliability(*rows), color=f"C{c}", label=name)
-        if len(present) > 1:
-            false, true = roc(*rows)
-            left.plot(false, true, color=f"C{c}", label=f"{name}: AUC {np.trapezoid(true, false):.3f}")
-            left.legend(loc="lower right")
-    for axes in (left, right):
-        axes.plot([0, 1], [0, 1], ":", color="0.5", zorder=0)
-    left.set(xlabel="false positive rate", ylabel="true positive rate", title="ROC")
-    right.set(xlabel="probability given", ylabel="fraction truly of the class", title="Reliability")
-    right.legend(**BESIDE)
+def plot_roc(figure: "Figure", scored: Scored) -> None:
+    axes = figure.subplots()
+    for c in _drawn(scored) if len(np.unique(scored.y)) > 1 else ():
+        false, true = roc(scored.y == c, scored.p[:, c], scored.weight)
+        axes.plot(false, true, label=f"{scored.names[c]}: AUC {np.trapezoid(true, false):.3f}")
+    axes.plot([0, 1], [0, 1], ":", color="0.5", zorder=0, label="guessing")
+    axes.set(xlabel="false positive rate", ylabel="true positive rate")
+    _legend(figure, len(np.unique(scored.y)))
+
+
+def plot_reliability(figure: "Figure", scored: Scored) -> None:
+    axes = figure.subplots()
+    for c in _drawn(scored):
+        given, true = reliability(scored.y == c, scored.p[:, c], scored.weight)
+        known = (true.error < 0.12) | (len(scored.names) <= 3)  # many rough curves would hide each other
+        _points(axes, given[known], Proportions(*(part[known] for part in true)), label=scored.names[c])
+    if len(scored.names) > 3:
+        top = reliability(scored.likeliest == scored.y, scored.p.max(axis=1), scored.weight)
+        _points(axes, *top, color="k", linewidth=2, label="the likeliest")
+    axes.plot([0, 1], [0, 1], ":", color="0.5", zorder=0, label="calibrated")
+    axes.set(xlabel="probability given", ylabel="fraction truly of the class")
+    _legend(figure, len(np.unique(scored.y)))
 
 
 def plot_sweep(figure: "Figure", sweep: dict[float, ClassScores], chosen: ClassScores) -> None:
@@ -57,21 +67,20 @@ def plot_sweep(figure: "Figure", sweep: dict[float, ClassScores], chosen: ClassS
         for threshold, place in zip(sweep, points, strict=True):
             if len(chosen.names) <= 3 and np.isfinite(place).all():
                 axes.annotate(f"{threshold:g}", place, (4, 5), textcoords="offset points", c=colour, size=8)
+    axes.plot([], [], "k*", markersize=12, label="the rule in force")
     axes.set(xlabel="completeness", ylabel="purity")
-    axes.legend(**BESIDE)
+    _legend(figure, len(chosen.names))
 
 
-def plot_bins(figure: "Figure", column: str, bins: dict[str, ClassScores]) -> None:
-    first = next(iter(bins.values()))
-    names = first.names[:MOST_CURVES]
-    for axes, score in zip(figure.subplots(1, 2), first.proportions, strict=True):
-        by_class = np.transpose([scores.proportions[score] for scores in bins.values()])
-        for c, name in enumerate(names):
-            places = np.arange(len(bins)) + 0.2 * (c - (len(names) - 1) / 2) / len(names)
-            _points(axes, places, Proportions(*by_class[c]), color=f"C{c}", label=name)
-        axes.set_xticks(range(len(bins)), list(bins), rotation=30, ha="right")
-        axes.set(xlabel=column, ylabel=score)
-    axes.legend(**BESIDE)
+def plot_bins(figure: "Figure", column: str, bins: dict[str, ClassScores], score: str) -> None:
+    axes, names = figure.subplots(), next(iter(bins.values())).names
+    by_class = np.transpose([scores.proportions[score] for scores in bins.values()])
+    for c, name in enumerate(shown := names[:MOST_CURVES]):
+        places = np.arange(len(bins)) + 0.2 * (c - (len(shown) - 1) / 2) / len(shown)
+        _points(axes, places, Proportions(*by_class[c]), label=name)
+    axes.set_xticks(range(len(bins)), list(bins), rotation=30, ha="right")
+    axes.set(xlabel=column, ylabel=score)
+    _legend(figure, len(names))
 
 
 def plot_members(figure: "Figure", votes: dict[str, np.ndarray], scored: Scored) -> None:
@@ -81,6 +90,16 @@ def plot_members(figure: "Figure", votes: dict[str, np.ndarray], scored: Scored)
     axes = plot_bars(figure.subplots(), dict(zip(votes, excess, strict=True)), label)
     axes.errorbar(excess, range(len(votes)), xerr=error, fmt="none", color="k")
     axes.axvline(0, color="k", linewidth=0.8)
+
+
+def _drawn(scored: Scored) -> np.ndarray:
+    """The classes that get a curve. Two mirror each other, so one is enough."""
+    present = np.unique(scored.y)
+    return present[-1:] if len(scored.names) == 2 else present[:MOST_CURVES]
+
+
+def _legend(figure: "Figure", classes: int) -> None:
+    legend_below(figure, f"the first {MOST_CURVES} of {classes} classes" if classes > MOST_CURVES else None)
 
 
 def _points(axes: "Axes", places: np.ndarray, found: Proportions, **style: Any) -> None:

@@ -4,17 +4,31 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import entr
 
 from skyjury.classification import metrics
 from skyjury.classification.metrics import Proportions
 from skyjury.io.strict_json import PlainData
 from skyjury.learning.averages import mean_and_error
-from skyjury.report.document import Section
+from skyjury.report.document import HIGHER, LOWER, Meaning, Section
 
 Report = tuple[PlainData, list[Section]]  # plain JSON values, and what is shown
 
 OVERALL = ["accuracy", "log loss", "AUC", "calibration error"]
 PER_CLASS = ["rows", "completeness", "contamination"]
+MEANINGS = {
+    "accuracy": Meaning("Objects whose likeliest class is the true one.", HIGHER),
+    "log loss": Meaning("The mean of -ln(probability of the true class); 0 is perfect.", LOWER),
+    "AUC": Meaning("The chance that a class's member outranks an outsider; 0.5 is guessing.", HIGHER),
+    "calibration error": Meaning(
+        "How far the likeliest class's probability is from how often it is right. Few rows raise it.", LOWER
+    ),
+    "completeness": Meaning("Of the class's true members, the fraction that is called so.", HIGHER),
+    "contamination": Meaning("Of the objects called so, the fraction that is not: 1 - purity.", LOWER),
+    "uncertain": Meaning("Objects that get no verdict.", LOWER),
+    "right verdicts": Meaning("Of the objects that get a verdict, those whose verdict is true.", HIGHER),
+    "weight": Meaning("Each member is one method. This is its part in the combination, which is the model."),
+}
 
 
 @dataclass(frozen=True)
@@ -79,6 +93,12 @@ class Scored:
             scores |= {name: value, f"{name}_error": float(np.hypot(error, beyond))}
         return scores
 
+    @cached_property
+    def guessing(self) -> dict[str, float]:
+        """The scores of giving every object the class fractions as its probabilities."""
+        fractions = np.bincount(self.y, self.weight) / self.weight.sum()
+        return {"accuracy": float(fractions.max()), "log_loss": float(entr(fractions).sum())}
+
     def per_class(self, called: np.ndarray, rows: np.ndarray | slice = slice(None)) -> ClassScores:
         """The scores of some rows, if each is `called` a class or left uncertain."""
         given = self.y[rows], called[rows], self.weight[rows], len(self.names)
@@ -91,14 +111,16 @@ def overall_cells(scores: dict[str, float]) -> list[str]:
     return [f"{accuracy:.2%}", *("" if np.isnan(value) else f"{value:.4f}" for value in others)]
 
 
-def cells_with_errors(scored: Scored) -> list[str]:
-    accuracy, *others = [
-        (value, scored.with_errors[f"{name}_error"]) for name, value in scored.overall.items()
-    ]
-    return [
-        _percent(*accuracy),
-        *("" if np.isnan(value) else f"{value:.3f} ± {error:.3f}" for value, error in others),
-    ]
+def cells_with_errors(scores: PlainData) -> list[str]:
+    """A cell for each of `OVERALL`. Any score or error may be absent."""
+
+    def cell(name: str, factor: float, form: str, unit: str) -> str:
+        found = (scores.get(key) for key in (name, f"{name}_error"))
+        known = [f"{factor * value:{form}}" for value in found if value is not None and np.isfinite(value)]
+        return " ± ".join(known) + unit if known else ""
+
+    others = [cell(name, 1, ".3f", "") for name in ("log_loss", "auc", "calibration_error")]
+    return [cell("accuracy", 100, ".1f", "%"), *others]
 
 
 def _percent(value: float, error: float) -> str:

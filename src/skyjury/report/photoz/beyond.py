@@ -11,7 +11,7 @@ from skyjury.density.zero_points import ZeroPoints
 from skyjury.io.strict_json import PlainData
 from skyjury.report.document import Block, Caution, Section
 from skyjury.report.features_used import some
-from skyjury.report.plot import Plot
+from skyjury.report.plot import Plot, colour_bar
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,6 +36,12 @@ def catalog_caption(rows: int, effective: float, expected: float) -> str:
         "only expected, from the densities. Weights cannot mend a selection that depends on redshift "
         "itself."
     )
+
+
+def catalog_basis(expected: float) -> str:
+    """A sentence for the summary, if labels do not reach the whole catalogue."""
+    text = f" Labels do not reach {expected:.0%} of it, so for that part these figures are only expected."
+    return text if expected >= 0.005 else ""
 
 
 def zero_point_notes(zero_points: ZeroPoints, bands: Sequence[str]) -> list[Block]:
@@ -86,18 +92,18 @@ def sed_section(
     extrapolated = cache(extrapolated)
 
     def spectra(figure: "Figure") -> None:
-        from matplotlib import colormaps
+        from matplotlib.cm import ScalarMappable
 
         (wavelength, flux), axes = models[0].spectra_, figure.subplots()
         shown = (wavelength > 1000) & (wavelength < 25_000)
         flux = flux / flux[:, np.abs(np.log(wavelength / 5700)) < 0.05].mean(axis=1, keepdims=True)
         order = np.argsort(-flux[:, np.abs(wavelength - 2500).argmin()])[:: max(len(flux) // 12, 1)]
-        for own, colour in zip(
-            flux[order], colormaps["coolwarm"](np.linspace(0, 1, len(order))), strict=True
-        ):
+        scale = ScalarMappable(cmap="coolwarm")
+        for own, colour in zip(flux[order], scale.to_rgba(np.linspace(0, 1, len(order))), strict=True):
             axes.loglog(wavelength[shown], own[shown], color=colour, linewidth=1)
         axes.set(xlabel="rest wavelength (Å)", ylabel="flux per unit frequency", ylim=(0.004, 12))
         axes.set_xticks([at for at in (1000, 2000, 4000, 8000, 16_000) if at < wavelength[-1]])
+        colour_bar(axes, scale, "").set_ticks([0, 1], labels=["bluest", "reddest"])
 
     def places(figure: "Figure") -> None:
         axes, blue = figure.subplots(), max(reference - 2, 0) if reference else 1
@@ -106,7 +112,7 @@ def sed_section(
             magnitude[:, min(blue, reference)] - magnitude[:, max(blue, reference)],
         )
         dots = axes.scatter(x, y, 4, extrapolated(), cmap="coolwarm", vmin=0, vmax=1, linewidths=0)
-        figure.colorbar(dots, label="part that rests on the SED model")
+        colour_bar(axes, dots, "part that rests on the SED model")
         axes.set(
             xlim=np.nanquantile(x, [0.001, 0.999]) + np.array([-0.2, 0.2]),
             ylim=np.nanquantile(y, [0.003, 0.997]),
@@ -119,17 +125,17 @@ def sed_section(
     return Section(
         TITLE,
         [
-            f"An SED model answers there. With the faintest labelled rows hidden from it, {ours:.1%} of "
+            "Objects unlike the labelled ones are answered by an SED model: galaxy spectra that were learnt "
+            f"from the labelled rows. With the faintest labelled rows hidden from it, {ours:.1%} of "
             f"them were outliers; their nearest brighter neighbours gave {theirs:.1%}.",
             Plot(
                 spectra,
                 "Some of the learnt spectra, from the bluest to the reddest, made equal at 5700 Å.",
-                (8.0, 4.0),
             ),
             Plot(
                 places,
                 "Where the answers rest on those spectra (1) rather than on labelled rows (0).",
-                (8.0, 4.4),
             ),
         ],
+        brief=False,
     )

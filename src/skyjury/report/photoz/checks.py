@@ -8,6 +8,9 @@ from skyjury.density.scored import Scored
 from skyjury.io.strict_json import PlainData
 from skyjury.learning.averages import effective_rows
 
+CHECKED = "calibration, bias, outliers and n(z), on the labelled rows"
+CHECKED_POINTS = "bias and outliers"
+
 
 def quartiles(scored: Scored) -> dict[str, np.ndarray]:
     """The rows in each quartile of magnitude, under a label such as "21.3 to 22.0"; none for few rows."""
@@ -21,13 +24,14 @@ def quartiles(scored: Scored) -> dict[str, np.ndarray]:
 
 def concerns(scored: Scored, scores: PlainData) -> list[str]:
     """What is both large enough to matter and more than three standard errors from what it should be."""
-    return [*_of_the_sample(scored), *_of_the_densities(scored, scores), *_of_the_estimates(scored, scores)]
+    densities = _of_the_densities(scored, scores) if scored.grid.size else ()
+    return [*_of_the_sample(scored), *densities, *_of_the_estimates(scored, scores)]
 
 
 def _of_the_sample(scored: Scored) -> Iterator[str]:
     if (rows := effective_rows(scored.weight)) < 200:
         yield f"These scores rest on about {rows:.0f} rows, so they are rough and faults may not show."
-    if beyond := int((scored.z > scored.grid[-1]).sum()):
+    if scored.grid.size and (beyond := int((scored.z > scored.grid[-1]).sum())):
         yield (
             f"True redshifts beyond the grid's end at {scored.grid[-1]:.3g}: {beyond:,}. No density reaches "
             "them, and they stay in the scores. Train on more distant objects, or raise --z-max."
@@ -40,20 +44,30 @@ def _of_the_densities(scored: Scored, scores: PlainData) -> Iterator[str]:
     if overall := _miscalibration(scored, np.arange(len(scored.z))):
         yield f"The densities are {overall}."
     else:
-        for label, rows in quartiles(scored).items():
-            if fault := _miscalibration(scored, rows):
-                yield f"At {scored.band} from {label}, the densities are {fault}."
+        faults = ((label, _miscalibration(scored, rows)) for label, rows in quartiles(scored).items())
+        if clauses := [f"from {label}, the densities are {fault}" for label, fault in faults if fault]:
+            yield f"At {scored.band} {clauses[-1]}.{_others(len(clauses) - 1, 'They are off', 'quartile')}"
     if (extreme := scores["pit_outliers"]) > max(0.005, 3 * scores["pit_outliers_error"]):
         yield (
             f"For {extreme:.1%} of the rows the true redshift lies where the density is next to nothing. "
             "Look for wrong spectroscopic redshifts, blends, or kinds of object that training lacked."
         )
-    for one in scores["nz"]:
-        if abs(bias := one["bias"]) > max(0.003, 3 * one["bias_error"]) and one["rows"] >= 30:
-            yield (
-                f"For z_phot from {one['z_phot_min']:.3g} to {one['z_phot_max']:.3g}, the mean of n(z) is "
-                f"too {'high' if bias > 0 else 'low'} by {abs(bias):.4f} ± {one['bias_error']:.4f} (1 + z)."
-            )
+    biased = [
+        one
+        for one in scores["nz"]
+        if abs(one["bias"]) > max(0.003, 3 * one["bias_error"]) and one["rows"] >= 30
+    ]
+    if biased:
+        worst = max(biased, key=lambda one: abs(one["bias"]))
+        yield (
+            f"For z_phot from {worst['z_phot_min']:.3g} to {worst['z_phot_max']:.3g}, the mean of n(z) is "
+            f"too {'high' if worst['bias'] > 0 else 'low'} by {abs(worst['bias']):.4f} ± "
+            f"{worst['bias_error']:.4f} (1 + z).{_others(len(biased) - 1, 'It is biased', 'bin')}"
+        )
+
+
+def _others(count: int, fault: str, place: str) -> str:
+    return f" {fault} in {count} other {place}{'s' * (count > 1)} too." if count else ""
 
 
 def _miscalibration(scored: Scored, rows: np.ndarray) -> str | None:

@@ -1,38 +1,60 @@
 """The report on several codes' photometric redshifts, and on point estimates without densities."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from skyjury.density.metrics import OUTLIER
 from skyjury.density.scored import Scored
 from skyjury.io.strict_json import PlainData
-from skyjury.report.document import Block, Section, Tabulation
+from skyjury.report.document import LOWER, Block, Meaning, Section, Tabulation
+from skyjury.report.opening import checks_section, in_prose
 from skyjury.report.photoz import plots
-from skyjury.report.photoz.scores import score_table
-from skyjury.report.plot import Plot
+from skyjury.report.photoz.checks import CHECKED, CHECKED_POINTS, concerns
+from skyjury.report.photoz.scores import MEANINGS, score_table
+from skyjury.report.photoz.sections import BIN_MEANINGS, trends
+from skyjury.report.plot import HALF, Plot, legend_below
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _DECIDING = {"cde_loss": "CDE loss", "nmad": "NMAD", "outliers": "outlier rate"}
-_PANELS_IN_A_ROW = 3
+_DIFFERENCES = {
+    label: Meaning(text, "negative is better" * (ideal == LOWER)) for label, (text, ideal) in MEANINGS.items()
+}
 
 
-def stated_scores(columns: Mapping[str, PlainData], caption: str = "") -> Tabulation:
-    """`score_table` for sets that may lack some scores."""
-    table = score_table({name: defaultdict(lambda: np.nan, own) for name, own in columns.items()}, caption)
-    rows = [[label, *("" if "nan" in cell else cell for cell in cells)] for label, *cells in table.rows]
-    return Tabulation(table.header, [row for row in rows if any(row[1:])], caption)
+def ranking(scores: Mapping[str, PlainData], differences: Mapping[str, dict[str, float]]) -> str:
+    """One sentence on how the first of `scores` fares against the others, by the best score that all have."""
+    first = next(iter(scores))
+    key = next(key for key in _DECIDING if all(key in own for own in scores.values()))
+    rivals: dict[str, list[str]] = {}
+    for name, difference in differences.items():
+        rivals.setdefault(_side(difference, key), []).append(name)
+    words = {"worse": "better than", "similar": "about as well as", "better": "worse than"}
+    clauses = [f"{words[side]} {in_prose(rivals[side])}" for side in words if side in rivals]
+    return f"By the {_DECIDING[key]}, {first} does {', and '.join(clauses)}."
+
+
+def checks_of(scored: Mapping[str, Scored], scores: Mapping[str, PlainData]) -> Section:
+    """What looks wrong with each of `scored`. If there are several, a sentence names those that it is of."""
+    found: dict[str, list[str]] = {}
+    for name, own in scored.items():
+        for text in concerns(own, scores[name]):
+            found.setdefault(text, []).append(name)
+    texts = [f"{in_prose(names)}: " * (len(scored) > 1) + text for text, names in found.items()]
+    with_densities = [name for name, own in scored.items() if own.grid.size]
+    checked = CHECKED if with_densities else CHECKED_POINTS
+    if 0 < len(with_densities) < len(scored):
+        checked = f"{CHECKED_POINTS}, and for {in_prose(with_densities)} calibration and n(z)"
+    return checks_section(texts, checked)
 
 
 def comparison_section(scored: Mapping[str, Scored], differences: Mapping[str, dict[str, float]]) -> Section:
     """Each code against the first of `scored`."""
     first = next(iter(scored))
     caption = f"Each minus {first}. All are scored on the same rows, and the standard errors are paired."
-    blocks: list[Block] = [stated_scores(differences, caption)]
+    blocks: list[Block] = [replace(score_table(differences, caption, _DIFFERENCES), brief_rows=0)]
     blocks += [f"Beside {first}, {name} has {_verdict(own)}." for name, own in differences.items()]
     blocks.append(_against_truth(scored))
     if with_densities := {name: own for name, own in scored.items() if own.grid.size}:
@@ -41,65 +63,35 @@ def comparison_section(scored: Mapping[str, Scored], differences: Mapping[str, d
             axes = figure.subplots()
             for name, own in with_densities.items():
                 plots.plot_coverage(axes, own.rows.pit, own.weight, name)
-            axes.legend(
-                axes.lines[1:],
-                map(_as_text, with_densities),
-                fontsize=8,
-                loc="center left",
-                bbox_to_anchor=(1, 0.5),
-            )
+            legend_below(figure)
 
-        about = "How much more often than they claim the central intervals hold the truth."
-        blocks.append(Plot(draw, about, (7.0, 3.2)))
+        about = "How much more often than they claim the central intervals hold the truth; 0 is best."
+        blocks.append(Plot(draw, about))
     return Section("Differences", blocks)
 
 
-def _verdict(difference: dict[str, float]) -> str:
-    def clauses() -> Iterator[str]:
-        for key, label in _DECIDING.items():
-            if key in difference:
-                clear = abs(difference[key]) > 3 * difference[f"{key}_error"]
-                side = "better" if difference[key] < 0 else "worse"
-                yield f"a {side if clear else 'similar'} {label}"
+def _side(difference: dict[str, float], key: str) -> str:
+    if abs(difference[key]) <= 3 * difference[f"{key}_error"]:
+        return "similar"
+    return "better" if difference[key] < 0 else "worse"
 
-    *most, last = clauses()
-    return f"{', '.join(most)} and {last} (at three standard errors)"
+
+def _verdict(difference: dict[str, float]) -> str:
+    clauses = (f"a {_side(difference, key)} {label}" for key, label in _DECIDING.items() if key in difference)
+    return f"{in_prose(clauses)} (at three standard errors)"
 
 
 def _against_truth(scored: Mapping[str, Scored]) -> Plot:
-    across = min(len(scored), _PANELS_IN_A_ROW)
-    down = -(-len(scored) // across)
+    def draw(name: str, figure: "Figure") -> None:
+        own, top = scored[name], max(plots.axis_end(one.z_phot, one.z) for one in scored.values())
+        plots.plot_against_truth(figure.subplots(), own.z_phot, own.z, own.weight, top).set_title(name)
 
-    def draw(figure: "Figure") -> None:
-        for number, (name, own) in enumerate(scored.items(), 1):
-            axes = figure.add_subplot(down, across, number)
-            plots.plot_against_truth(axes, own.z_phot, own.z, own.weight).set_title(_as_text(name))
-        top = max(axes.get_xlim()[1] for axes in figure.axes)
-        for axes in figure.axes:
-            axes.set(xlim=(0, top), ylim=(0, top))
-
-    about = f"Estimated against true redshift. Outliers lie beyond the dashed lines, at {OUTLIER} (1 + z)."
-    return Plot(draw, about, (9.0, 9.2 * down / across) if across > 1 else (5.4, 5.2))
-
-
-def _as_text(name: str) -> str:
-    """Matplotlib would read what stands between dollar signs as a formula."""
-    return name.replace("$", r"\$")
+    about = "Estimated against true redshift. An object beyond the dashed lines is an outlier."
+    return Plot([partial(draw, name) for name in scored], about, (HALF, 3.9))
 
 
 def point_sections(scored: Scored, scores: PlainData) -> list[Section]:
     """What can be shown of point estimates alone."""
-    across = {scored.band: scored.magnitude} if np.isfinite(scored.magnitude).any() else {}
-    across |= {"z_phot": scored.z_phot, "true redshift": scored.z}
-
-    def draw(figure: "Figure") -> None:
-        columns = figure.subplots(3, len(across), sharex="col", sharey="row").T
-        for axes, (label, by) in zip(columns, across.items(), strict=True):
-            plots.plot_trends(axes, by, scored.z_phot, scored.z, scored.weight, _as_text(label))
-        for axes in columns.flat:
-            axes.label_outer()
-
-    trends = Plot(draw, "The bias, the scatter and the outlier rate, with standard errors.", (9.0, 6.0))
     rows = [
         [
             f"{one['z_phot_min']:.3f} to {one['z_phot_max']:.3f}",
@@ -110,9 +102,9 @@ def point_sections(scored: Scored, scores: PlainData) -> list[Section]:
         for one in scores["nz"]
     ]
     header = ["z_phot", "rows", "mean z_phot", "mean true z", "bias"]
-    means = Tabulation(header, rows, "The bias is the difference over 1 + the mean true z.")
+    means = Tabulation(header, rows, meanings=BIN_MEANINGS, open_rows=30)
     return [
-        Section("Accuracy", [_against_truth({"": scored}), trends], brief=False),
+        Section("Accuracy", [_against_truth({"": scored}), trends(scored)], brief=False),
         Section("Redshift bins", [means]),
     ]
 
@@ -127,4 +119,5 @@ def weight_section(weights: Mapping[str, float], errors: Iterable[float], folds:
         f"The weights with the least CDE loss. The stack's scores are cross-validated in {folds} folds. They "
         "hold only if no member was trained on these rows."
     )
-    return Section("Weights", [Tabulation(["member", "weight"], rows, caption)])
+    meaning = Meaning("The member's part in the stack, which is the weighted mean of the members' densities.")
+    return Section("Weights", [Tabulation(["member", "weight"], rows, caption, {"weight": meaning})])

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from skyjury.density.scored import Scored
-from skyjury.report.document import Block, Section, Tabulation
+from skyjury.report.document import LOWER, Block, Meaning, Section, Tabulation
 from skyjury.report.photoz.plots import plot_against_truth
+from skyjury.report.photoz.scores import MEANINGS
 from skyjury.report.photoz.sections import sample_densities
-from skyjury.report.plot import Plot
+from skyjury.report.plot import THIRD, Plot
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,11 +44,9 @@ def paper_sections(results: PaperResults, scored: Scored) -> list[Section]:
     members = [name for name in ranked if name in results.members]
     combiners = [name for name in ranked if name in results.combiners]
 
-    def scatter(figure: "Figure") -> None:
-        for number, name in enumerate(shown := [*members[:2], *combiners[:1]], 1):
-            axes = figure.add_subplot(1, len(shown), number)
-            plot_against_truth(axes, estimates[name], scored.z, scored.weight)
-            axes.set(title=name, ylabel="estimate" if number == 1 else "")
+    def scatter(name: str, figure: "Figure") -> None:
+        axes = plot_against_truth(figure.subplots(), estimates[name], scored.z, scored.weight)
+        axes.set(title=name, ylabel="estimate")
 
     def risk(name: str) -> list[str]:
         kind = "combiner" if name in results.combiners else "member"
@@ -60,12 +60,17 @@ def paper_sections(results: PaperResults, scored: Scored) -> list[Section]:
             ["estimate", "kind", "squared risk (x 1000)"],
             [risk(name) for name in ranked],
             "Table 1. The mean of (estimate - z)² on the test rows, with its standard error.",
+            {"squared risk (x 1000)": Meaning(MEANINGS["squared risk"].text, LOWER)},
         ),
         _largest_first(
             gains, "part of the gain", "Table 2. Each estimate's importance in the XGBoost stack."
         ),
         _largest_first(chosen, "coefficient", "Table 3. The lasso stack. It drops the estimates not listed."),
-        Plot(scatter, "Figure 1. The two best members and the best combiner, against the truth.", (9.0, 3.3)),
+        Plot(
+            [partial(scatter, name) for name in (*members[:2], *combiners[:1])],
+            "Figure 1. The two best members and the best combiner, against the truth.",
+            (THIRD, 2.7),
+        ),
     ]
     losses = {name: scored.mean(rows) for name, rows in results.losses.items()}
     figure = sample_densities(scored, 1)
@@ -77,7 +82,8 @@ def paper_sections(results: PaperResults, scored: Scored) -> list[Section]:
                 [name, "{:.3f} ± {:.3f}".format(*losses[name])]
                 for name in sorted(losses, key=losses.__getitem__)
             ],
-            "Table 4. The CDE loss on the test rows, with its standard error. Lower is better.",
+            "Table 4. The CDE loss on the test rows, with its standard error.",
+            MEANINGS,
         ),
         _largest_first(results.weights, "weight", "Table 5. The weights of the combined density."),
         figure,

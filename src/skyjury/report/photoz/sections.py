@@ -1,5 +1,6 @@
 """The report on photometric redshifts, for `fit` and `evaluate` alike."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,21 +10,21 @@ from skyjury.density.scored import Scored
 from skyjury.features.filters import wavelength
 from skyjury.io.strict_json import PlainData
 from skyjury.learning.averages import quantile
-from skyjury.report.document import Block, Caution, Section, Tabulation
+from skyjury.report.document import ZERO, Block, Meaning, Section, Tabulation
 from skyjury.report.photoz import plots
-from skyjury.report.photoz.checks import concerns, quartiles
-from skyjury.report.plot import Plot
+from skyjury.report.photoz.checks import quartiles
+from skyjury.report.photoz.scores import MEANINGS
+from skyjury.report.plot import HALF, THIRD, Plot, legend_below
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+BIN_MEANINGS = {"bias": Meaning("The difference of the two means, over 1 + the mean true z.", ZERO)}
+
 
 def accuracy_sections(scored: Scored, scores: PlainData) -> list[Section]:
-    """Sentences on what looks wrong, which the terminal shows too, and the plots and tables of the page."""
-    found: list[Block] = [Caution(text) for text in concerns(scored, scores)]
-    fine = "On the labelled rows, calibration, bias, outliers and n(z) were checked, and nothing looks wrong."
+    """The plots and tables of the page."""
     return [
-        Section("Checks", found or [fine]),
         Section("Accuracy", _accuracy(scored), brief=False),
         Section("Calibration", _calibration(scored), brief=False),
         Section("Redshift distributions", _distributions(scored, scores["nz"]), brief=False),
@@ -36,33 +37,33 @@ def _label(scored: Scored) -> str:
     return f"{scored.band} magnitude" if wavelength(scored.band) else scored.band
 
 
-def _accuracy(scored: Scored) -> list[Block]:
-    z_phot, z, weight = scored.z_phot, scored.z, scored.weight
+def trends(scored: Scored) -> Plot:
+    """A panel for each quantity along which the errors of z_phot may vary."""
+    across = {_label(scored): scored.magnitude} if np.isfinite(scored.magnitude).any() else {}
+    across |= {"z_phot": scored.z_phot, "true redshift": scored.z}
 
-    def trends(figure: "Figure") -> None:
-        columns = figure.subplots(3, 3, sharex="col", sharey="row").T
-        across = {_label(scored): scored.magnitude, "z_phot": z_phot, "true redshift": z}
-        for axes, (label, by) in zip(columns, across.items(), strict=True):
-            plots.plot_trends(axes, by, z_phot, z, weight, label)
-        for axes in columns[1:].flat:
-            axes.set_ylabel("")
+    def draw(label: str, figure: "Figure") -> None:
+        axes = figure.subplots(3, sharex=True)
+        plots.plot_trends(axes, across[label], scored.z_phot, scored.z, scored.weight, label)
         figure.align_ylabels()
 
+    caption = (
+        "The bias, the scatter and the outlier rate, with standard errors; all are best near 0. Each panel "
+        "has its own scale. Even perfect densities show a bias that slopes with the true redshift, but it "
+        "should slope with nothing else."
+    )
+    return Plot([partial(draw, label) for label in across], caption, (THIRD, 4.6))
+
+
+def _accuracy(scored: Scored) -> list[Block]:
+    z_phot, z, weight = scored.z_phot, scored.z, scored.weight
     blocks: list[Block] = [
         Plot(
             lambda figure: plots.plot_against_truth(figure.subplots(), z_phot, z, weight),
-            f"Estimated against true redshift. With e = (z_phot - z) / (1 + z), the dashed lines mark |e| = "
-            f"{OUTLIER}, beyond which an object is an outlier."
-            + " Colour shows the logarithm of the count."
-            * (len(z) >= plots.MOST_DOTS),
-            (5.4, 5.2),
+            "Estimated against true redshift. An object beyond the dashed lines is an outlier.",
+            (5.2, 4.4),
         ),
-        Plot(
-            trends,
-            "The median of e, its scatter and the outlier rate, with standard errors. Even perfect densities "
-            "show a bias that slopes with the true redshift; it should not slope with z_phot or magnitude.",
-            (9.0, 6.0),
-        ),
+        trends(scored),
     ]
     if len(z) >= 100:
         rows, odds = [], scored.answers["odds"]
@@ -74,20 +75,22 @@ def _accuracy(scored: Scored) -> list[Block]:
                 [*cells, f"{scores['bias']:+.4f}", f"{scores['nmad']:.4f}", f"{scores['outliers']:.2%}"]
             )
         header = ["rows kept", "minimum odds", "bias", "NMAD", "outliers"]
-        blocks.append(Tabulation(header, rows, "The scores after a cut on the odds column."))
+        caption = (
+            "The scores after a cut on odds, the column that says how much of a density lies near z_phot."
+        )
+        blocks.append(Tabulation(header, rows, caption, MEANINGS))
     return blocks
 
 
 def _calibration(scored: Scored) -> list[Block]:
     samples = {"all": np.arange(len(scored.z))} | quartiles(scored)
 
-    def draw(figure: "Figure") -> None:
-        left, right = figure.subplots(1, 2)
-        plots.plot_pit(left, scored.rows.pit, scored.weight)
+    def coverage(figure: "Figure") -> None:
+        axes = figure.subplots()
         for label, rows in samples.items():
-            plots.plot_coverage(right, scored.rows.pit[rows], scored.weight[rows], label)
-        right.lines[1].set(color="black", linewidth=2, zorder=3)
-        right.legend(title=_label(scored), fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
+            plots.plot_coverage(axes, scored.rows.pit[rows], scored.weight[rows], label)
+        axes.lines[1].set(color="black", linewidth=2, zorder=3)
+        legend_below(figure, _label(scored) if len(samples) > 1 else None)
 
     def percent(values: np.ndarray, rows: np.ndarray) -> str:
         return "{:.1f} ± {:.1f}%".format(*100 * np.array(scored.mean(values, rows)))
@@ -96,10 +99,14 @@ def _calibration(scored: Scored) -> list[Block]:
     counted.append(np.abs(scaled_error(scored.z_phot, scored.z)) > OUTLIER)
     return [
         Plot(
-            draw,
-            "Left: the PIT, each density's probability below the true redshift. It should be flat within the "
-            "grey band; a U means densities that are too narrow, a hump too wide. Right: how often central "
-            "intervals hold the truth, beyond how often they should.",
+            lambda figure: plots.plot_pit(figure.subplots(), scored.rows.pit, scored.weight),
+            "The PIT is each density's probability below the true redshift. Its histogram should be flat: a "
+            "U means densities that are too narrow, and a hump too wide.",
+        ),
+        Plot(
+            coverage,
+            "How much more often than they claim the central intervals hold the truth. Above 0 the densities "
+            "are too wide, and below it too narrow.",
         ),
         Tabulation(
             [_label(scored), "rows", "in the 68% interval", "in the 95% interval", "outliers"],
@@ -107,6 +114,7 @@ def _calibration(scored: Scored) -> list[Block]:
                 [label, f"{len(rows):,}", *(percent(x, rows) for x in counted)]
                 for label, rows in samples.items()
             ],
+            meanings=MEANINGS,
         ),
     ]
 
@@ -116,12 +124,15 @@ def _distributions(scored: Scored, bins: list[dict[str, float]]) -> list[Block]:
         weight = scored.weight[scored.sample] * np.isin(scored.sample, rows)
         return weight @ scored.densities / (weight.sum() or 1)
 
-    def draw(figure: "Figure") -> None:
-        samples = [[np.arange(len(scored.z))], scored.nz_bins()]
-        for axes, parts in zip(figure.subplots(1, 2, width_ratios=(2, 3)), samples, strict=True):
-            truths, weights = ([values[rows] for rows in parts] for values in (scored.z, scored.weight))
-            plots.plot_nz(axes, scored.grid, np.array([summed(rows) for rows in parts]), truths, weights)
+    def draw(parts: list[np.ndarray], labels: list[str], figure: "Figure") -> None:
+        truths, weights = ([values[rows] for rows in parts] for values in (scored.z, scored.weight))
+        nz = np.array([summed(rows) for rows in parts])
+        axes = plots.plot_nz(figure.subplots(), scored.grid, nz, truths, weights, labels)
+        if len(parts) == 1:
+            axes.legend([*axes.lines, *axes.patches], ["summed densities", "true redshifts"])
 
+    labels = ["z_phot {z_phot_min:.2f} to {z_phot_max:.2f}".format(**one) for one in bins]
+    panels = [partial(draw, [np.arange(len(scored.z))], []), partial(draw, scored.nz_bins(), labels)]
     forms = [
         "{z_phot_min:.3f} to {z_phot_max:.3f}",
         "{rows:,}",
@@ -130,31 +141,39 @@ def _distributions(scored: Scored, bins: list[dict[str, float]]) -> list[Block]:
         "{bias:+.4f} ± {bias_error:.4f}",
     ]
     return [
-        Plot(draw, "Summed densities (lines) and true redshifts (shaded), in all and per bin of z_phot."),
+        Plot(
+            panels[: 1 + (len(bins) > 1)],
+            "The summed densities (lines) should follow the true redshifts (shaded), of all objects and in "
+            "each bin of z_phot.",
+        ),
         Tabulation(
             ["z_phot", "rows", "mean of n(z)", "mean true z", "bias"],
             [[form.format(**one) for form in forms] for one in bins],
-            "The bias is the difference over 1 + the mean true z.",
+            meanings=BIN_MEANINGS,
+            open_rows=30,
         ),
     ]
 
 
-def sample_densities(scored: Scored, rows: int) -> Plot:
-    """Densities of objects drawn at random, four a row, from bright to faint."""
-    picked = np.random.default_rng(0).permutation(len(scored.sample))[: 4 * rows]
+def sample_densities(scored: Scored, panels: int) -> Plot:
+    """Densities of objects drawn at random, four a panel, from bright to faint."""
+    picked = np.random.default_rng(0).permutation(len(scored.sample))[: 4 * panels]
     picked = picked[np.argsort(scored.magnitude[scored.sample[picked]])]
 
-    def draw(figure: "Figure") -> None:
+    def draw(four: np.ndarray, figure: "Figure") -> None:
         for number, (row, density) in enumerate(
-            zip(scored.sample[picked], scored.densities[picked], strict=True)
+            zip(scored.sample[four], scored.densities[four], strict=True)
         ):
-            axes = figure.add_subplot(rows, 4, number + 1)
+            axes = figure.add_subplot(2, 2, number + 1)
             plots.plot_density(axes, scored.grid, density, scored.z[row], scored.z_phot[row])
             magnitude = scored.magnitude[row]
             axes.set_title(
                 f"{scored.band} = {magnitude:.1f}" if np.isfinite(magnitude) else f"no {scored.band}"
             )
-        figure.supxlabel("redshift", fontsize=10)
+            axes.set_xlabel("redshift" * (number >= len(four) - 2))
+            axes.locator_params("x", nbins=4)
+        legend_below(figure)
 
-    caption = "Objects drawn at random. The orange line is the true redshift, and the dotted one z_phot."
-    return Plot(draw, caption, (9.0, 0.4 + 1.7 * rows))
+    fours = np.split(picked, range(4, len(picked), 4))
+    caption = "The redshift densities of objects drawn at random, with the true redshift and the estimate."
+    return Plot([partial(draw, four) for four in fours], caption, (HALF, 3.7))

@@ -7,17 +7,12 @@ import numpy as np
 from skyjury.learning.averages import effective_rows, mean_and_error, quantile
 from skyjury.regression.limits import drawn_residuals
 from skyjury.regression.metrics import STRAY
-from skyjury.report.document import Caution, Section
 from skyjury.report.regress.scored import Scored
 
 FEWEST_ROWS = 30
 SMALLEST_BIAS = 0.15  # of a prediction's standard deviation
 WIDEST = 0.7  # residuals in units of their error bars; less, and those are too wide
-
-
-def checks_section(scored: Scored) -> Section:
-    fine = "Bias, the width of the intervals, outliers and skill were checked, and nothing looks wrong."
-    return Section("Checks", [*map(Caution, concerns(scored))] or [fine])
+CHECKED = "bias, the width of the intervals, outliers, and skill beyond guessing the mean"
 
 
 def concerns(scored: Scored) -> Iterator[str]:
@@ -47,8 +42,9 @@ def concerns(scored: Scored) -> Iterator[str]:
         )
     if strays := np.count_nonzero(abs(z - np.median(z)) > (STRAY + 1) * max(spread, 1)):
         yield (
-            f"{strays:,} of {len(z):,} rows are outliers, over {STRAY + 1:.0f} standard deviations from "
-            "their predictions. They stay in the scores, and may dominate the RMSE and the log density."
+            f"{strays:,} of {len(z):,} rows {'are outliers' if strays > 1 else 'is an outlier'}, off by over "
+            f"{STRAY + 1:.0f} standard deviations. Outliers stay in the scores, and may dominate the RMSE "
+            "and the log density."
         )
 
 

@@ -12,11 +12,10 @@ from skyjury.regression.linear import LinearRelation
 from skyjury.regression.linearity import Linearity
 from skyjury.regression.metrics import relevance
 from skyjury.regression.prediction import Prediction
-from skyjury.report.bars import plot_largest
+from skyjury.report.plot import legend_below
 from skyjury.report.regress.scored import Names, Scored
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MOST_POINTS = 600
@@ -48,7 +47,7 @@ def relation(figure: "Figure", found: Linearity, names: Names) -> None:
         axes.fill_between(
             grid, centre - half, centre + half, color="C0", alpha=alpha, lw=0, label=label, zorder=3
         )
-    axes.plot(grid, centre, "C0", linewidth=1.2, zorder=4)
+    axes.plot(grid, centre, "C0", linewidth=1.2, zorder=4, label="the line")
 
     shown = np.union1d(thin(np.arange(len(y)), MOST_POINTS), line.outliers_)
     side = np.zeros(len(y)) if found.rows.side is None else found.rows.side
@@ -63,6 +62,7 @@ def relation(figure: "Figure", found: Linearity, names: Names) -> None:
         ecolor="0.65",
         ms=4,
         lw=thickness,
+        label="training rows",
     )
     for sign, label in ((-1, "upper limits"), (1, "lower limits")):
         if len(rows := shown[side[shown] == sign]):
@@ -88,7 +88,7 @@ def relation(figure: "Figure", found: Linearity, names: Names) -> None:
         xlim=_padded(grid[0], grid[-1]),
         ylim=_padded(low, high),
     )
-    axes.legend()
+    legend_below(figure)
 
 
 def _as_fitted(line: LinearRelation, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -107,63 +107,59 @@ def _padded(low: float, high: float) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def agreement(figure: "Figure", scored: Scored) -> None:
-    """Predicted against true, and the distribution of the standardised residuals."""
-    left, right = figure.subplots(1, 2)
+def against_truth(figure: "Figure", scored: Scored) -> None:
+    """Predicted against true."""
+    axes = figure.subplots()
     truth, answer, target = scored.rows.y, scored.first, scored.label
     side = np.zeros(len(truth)) if scored.rows.side is None else scored.rows.side
     far = np.zeros(len(truth), bool) if scored.outside is None else scored.outside
     shown = np.isin(np.arange(len(truth)), thin(np.arange(len(truth)), MOST_POINTS))
     for rows, style, label in (
-        (~far & (side == 0), "C0.", None),
+        (~far & (side == 0), "C0.", "predictions, with 90% intervals"),
         (far & (side == 0), "C3.", "outside the training data"),
         (side < 0, "C1<", "upper limits"),
         (side > 0, "C1>", "lower limits"),
     ):
         if (rows := rows & shown).any():
             part = answer.take(rows)
-            left.vlines(truth[rows], part.lower, part.upper, style[:2], alpha=0.3, linewidth=0.8)
-            left.plot(truth[rows], part.prediction, style, markersize=4, label=label)
-    left.plot(*[[truth.min(), truth.max()]] * 2, "k", linewidth=0.8)
-    left.set(xlabel=f"true {target}", ylabel=f"predicted {target}")
-    left.locator_params("x", nbins=6)
+            axes.vlines(truth[rows], part.lower, part.upper, style[:2], alpha=0.3, linewidth=0.8)
+            axes.plot(truth[rows], part.prediction, style, markersize=4, label=label)
+    axes.plot(*[[truth.min(), truth.max()]] * 2, "k", linewidth=0.8, label="predicted = true")
+    axes.set(xlabel=f"true {target}", ylabel=f"predicted {target}")
+    axes.locator_params("x", nbins=6)
     if _spans_decades(truth) and (answer.lower > 0).all():
-        left.set(xscale="log", yscale="log")
+        axes.set(xscale="log", yscale="log")
     elif margin := 0.2 * np.ptp(truth):  # one very wide interval must not squash the rest
-        left.set_ylim(
+        axes.set_ylim(
             min(truth.min(), answer.prediction.min()) - margin,
             max(truth.max(), answer.prediction.max()) + margin,
         )
-    if left.get_legend_handles_labels()[0]:
-        left.legend()
-
-    residual, grid = (
-        drawn_residuals((truth - answer.prediction) / answer.std, scored.rows.side),
-        np.linspace(-4, 4, 200),
-    )
-    bins = int(np.clip(2 * np.sqrt(len(truth)), 8, 40))
-    right.hist(residual.clip(-4, 4), bins, range=(-4, 4), density=True, alpha=0.6)
-    right.plot(grid, np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi), "k", linewidth=0.8)
-    right.set(xlabel="(true - predicted) / std", ylabel="density")
+    legend_below(figure)
 
 
-def shape(figure: "Figure", jury: RegressionJury, rows: Rows, names: Names) -> None:
-    """The fit along one feature and, if there are several, the relevance of each."""
-    spreads = relevance(lambda X: _exact(jury, X).prediction, thin(rows.X, 200), names.sources)
-    ranked = sorted(spreads, key=lambda name: -spreads[name])
-    single = [name for name in ranked if names.sources.count(name) == 1]
-    panels = iter(figure.subplots(1, max(bool(single) + (len(ranked) > 1), 1), squeeze=False)[0])
-    if single:
-        _band(next(panels), jury, rows, names.sources.index(single[0]), single[0], names.label)
-    if len(ranked) > 1 or not single:
-        plot_largest(next(panels), spreads, f"relevance: spread that it causes in {names.label}")
+def residuals(figure: "Figure", scored: Scored) -> None:
+    """The distribution of the standardised residuals."""
+    axes, answer, grid = figure.subplots(), scored.first, np.linspace(-4, 4, 200)
+    residual = drawn_residuals((scored.rows.y - answer.prediction) / answer.std, scored.rows.side)
+    bins = int(np.clip(2 * np.sqrt(len(residual)), 8, 40))
+    axes.hist(residual.clip(-4, 4), bins, range=(-4, 4), density=True, alpha=0.6, label="these rows")
+    axes.plot(grid, np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi), "k", linewidth=0.8, label="standard normal")
+    axes.set(xlabel="(true - predicted) / error bar", ylabel="density")
+    legend_below(figure)
+
+
+def relevances(jury: RegressionJury, rows: Rows, names: Names) -> dict[str, float]:
+    return relevance(lambda X: _exact(jury, X).prediction, thin(rows.X, 200), names.sources)
 
 
 def _exact(jury: RegressionJury, X: np.ndarray) -> Prediction:
     return jury.predict(X, feature_errors=np.zeros_like(X))
 
 
-def _band(axes: "Axes", jury: RegressionJury, rows: Rows, feature: int, name: str, target: str) -> None:
+def band(figure: "Figure", jury: RegressionJury, rows: Rows, names: Names, spreads: dict[str, float]) -> None:
+    """The fit along the most relevant of the features that are a single number."""
+    name = max((name for name in spreads if names.sources.count(name) == 1), key=spreads.__getitem__)
+    axes, feature = figure.subplots(), names.sources.index(name)
     scaler = Scaler.robust(rows.X)
     centre, scale = scaler.centre, scaler.scale
     typical = rows.X[np.nan_to_num(abs(rows.X - centre) / scale, nan=10).sum(axis=1).argmin()]
@@ -179,7 +175,7 @@ def _band(axes: "Axes", jury: RegressionJury, rows: Rows, feature: int, name: st
     curve, own, moved = along(grid), _exact(jury, rows.X).prediction, along(x).prediction
     logarithmic = getattr(jury.members[0], "log_target_", False) and (own > 0).all()
     y = rows.y * moved / own if logarithmic else rows.y + moved - own
-    axes.fill_between(grid, curve.lower, curve.upper, color="C0", alpha=0.2, linewidth=0)
+    axes.fill_between(grid, curve.lower, curve.upper, color="C0", alpha=0.2, linewidth=0, label="90% band")
     side = np.zeros(len(y)) if rows.side is None else rows.side
     axes.errorbar(
         x[side == 0],
@@ -190,10 +186,14 @@ def _band(axes: "Axes", jury: RegressionJury, rows: Rows, feature: int, name: st
         ecolor="0.7",
         ms=4,
         lw=0.8,
+        label="training rows",
     )
-    axes.plot(x[side < 0], y[side < 0], "C1v", x[side > 0], y[side > 0], "C1^", markersize=3)
-    axes.plot(grid, curve.prediction, "C0", zorder=3)
-    axes.set(xlabel=name, ylabel=target, xscale="log" if _spans_decades(x) else "linear")
+    for sign, style, label in ((-1, "C1v", "upper limits"), (1, "C1^", "lower limits")):
+        if (limits := side == sign).any():
+            axes.plot(x[limits], y[limits], style, markersize=3, label=label)
+    axes.plot(grid, curve.prediction, "C0", zorder=3, label="the fit")
+    legend_below(figure)
+    axes.set(xlabel=name, ylabel=names.label, xscale="log" if _spans_decades(x) else "linear")
     if _spans_decades(y) and (curve.lower > 0).all():
         axes.set(yscale="log")
 

@@ -71,7 +71,7 @@ def relation_report(found: Linearity | None, names: Names, relative: bool, rival
     )
     if len(found.numbers) > plots.MOST_POINTS:
         caption += f" At most {plots.MOST_POINTS} rows are shown."
-    plot = Plot(partial(plots.relation, found=found, names=names), caption, (7.5, 5.2))
+    plot = Plot(partial(plots.relation, found=found, names=names), caption, (5.8, 4.8))
     return {"relation": scores}, [Section("Linear relation", [*blocks, plot])]
 
 
@@ -121,11 +121,11 @@ def _parameters(line: LinearRelation, names: Names) -> Tabulation:
         ]
         for k, label in enumerate(labels)
     ]
-    header = ["Parameter", "Value", "Error", *(f"r{k}" for k in range(1, len(labels)))]
+    header = ["Parameter", "Value", "Error", *(f"r with {k}." for k in range(1, len(labels)))]
     caption = (
         "Posterior medians with 68% errors. The covariance of two is their errors times their correlation r."
     )
-    return Tabulation(header, [row + [""] * (len(header) - len(row)) for row in rows], caption)
+    return Tabulation(header, [row + [""] * (len(header) - len(row)) for row in rows], caption, brief_rows=0)
 
 
 def _verdict(found: Linearity, names: Names, rival: BaseEstimator) -> list[Block]:
