@@ -9,8 +9,8 @@ from PIL import Image
 
 import skyjury
 from skyjury.density.metrics import RowScores
-from skyjury.report.page import STYLE
 from skyjury.report.photoz import plots
+from skyjury.report.plot import STYLE
 
 model = skyjury.load(sys.argv[1])
 answers = model.predict(sys.argv[2], keep=[model.target_], pdf=True)
@@ -18,7 +18,7 @@ z, z_phot, densities = (np.asarray(answers[name]) for name in (model.target_, "z
 
 plt.rcParams.update(STYLE)
 figure, axes = plt.subplot_mosaic(
-    "ABD;ACD", figsize=(10, 3.3), width_ratios=(1, 1.1, 1), layout="constrained"
+    "ABD;ACD", figsize=(10, 3.3), width_ratios=(1.15, 1, 1), layout="constrained"
 )
 plots.plot_against_truth(axes["A"], z_phot, z).set_title(f"{len(z):,} objects that the model has not seen")
 # A typical density, and one from the widest twentieth.

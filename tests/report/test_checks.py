@@ -73,6 +73,11 @@ def evaluated(model, change, rows):
     return model.evaluate(table.set_column(2, "log_mass", pa.array(truth)))
 
 
+def test_a_large_bias_in_few_rows_draws_a_doubt(masses):
+    evaluation = evaluated(masses, lambda residual: residual - residual.mean() - 0.25, 16)
+    assert "may be biased: too high by 0.25" in cautions(evaluation)
+
+
 @pytest.mark.parametrize("rows", [50, 500])
 def test_a_sound_regression_draws_no_word(masses, rows):
     for document in (masses.report(), evaluated(masses, lambda residual: residual, rows)):

@@ -17,6 +17,8 @@ STYLE: dict[Any, Any] = {
     "axes.titlesize": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "figure.constrained_layout.w_pad": 0.09,
+    "figure.constrained_layout.h_pad": 0.06,
     "legend.frameon": False,
     "legend.fontsize": 9,
     "legend.title_fontsize": 9,
@@ -71,10 +73,14 @@ class Plot:
 
 
 def legend_below(figure: "Figure", title: str | None = None) -> None:
-    """The legend of the figure's first axes, where it hides no data, in as many columns as fit."""
+    """The legend of the figure's first axes, where it hides no data, in as many columns as fit.
+
+    The figure grows by the legend's lines after the first two, so that long names do not squash the plot.
+    """
     handles, labels = figure.axes[0].get_legend_handles_labels()
     if labels:
         columns = max(int(figure.get_figwidth() / (0.5 + 0.068 * max(map(len, labels)))), 1)
+        figure.set_figheight(figure.get_figheight() + 0.19 * max(len(labels) / columns - 2, 0))
         figure.legend(
             handles, labels, title=title, loc="outside lower center", ncols=columns, columnspacing=1.0
         )

@@ -12,6 +12,7 @@ from skyjury.models.options import check_column_names
 from skyjury.models.origin import rows_of
 from skyjury.models.photoz.outputs import Bins, edges_of
 from skyjury.report.document import Block, Caution, Evaluation, Section
+from skyjury.report.features_used import some
 from skyjury.report.opening import in_prose, this_run, with_summary
 from skyjury.report.photoz.comparison import checks_of, comparison_section, point_sections, ranking
 from skyjury.report.photoz.scores import quality, score_table
@@ -76,17 +77,19 @@ def evaluate(
             given, Truth(labelled, where, labels, radius, target, id, weight, rename), z_phot
         )
         scores, sections = judged(panel, bins, by)
-    title = f"Photometric redshifts: {in_prose(entry.name for entry in panel.entries)}"
+    title = f"Photometric redshifts: {some((entry.name for entry in panel.entries), 3)}"
     return Evaluation(title, sections, scores, about=facts(panel, panel.entries) | this_run())
 
 
 def facts(panel: Panel, entries: list[Entry]) -> dict[str, str]:
     """The head of a report. Only a model says how it was trained; a file of answers does not."""
     found = {"Answers": [entry.about for entry in entries]}
+    files = [entry.name for entry in entries if not entry.source.facts]
     for entry in entries:
         for label, text in entry.source.facts.items():
-            found.setdefault(label, []).append(f"{entry.name}: " * (len(entries) > 1) + text)
-    if files := [entry.name for entry in entries if not entry.source.facts]:
+            shared = len(entries) - len(files) > 1 or (files and label == "Training data")
+            found.setdefault(label, []).append(f"{entry.name}: {text}" if shared else text)
+    if files:
         unknown = f"not known for {in_prose(files)}, so the scores flatter if it held these rows"
         found.setdefault("Training data", []).append(unknown)
     found["Scored on"] = [rows_of(panel.rows, None, None)]

@@ -32,7 +32,7 @@ def quality(scored: Scored, lead: str, called: np.ndarray | None = None) -> str:
     """Two sentences, which `lead` begins, as in "For 100 objects". The second is on the verdicts `called`."""
     accuracy, classes = scored.overall["accuracy"], scored.per_class(scored.likeliest)
     found = np.where(classes.rows >= 10, classes.proportions["completeness"].value, 1)
-    weakest = f", but for only {found.min():.0%} of {scored.names[found.argmin()]}" * int(
+    weakest = f", but for {found.min():.0%} of {scored.names[found.argmin()]}" * int(
         found.min() < accuracy - 0.1
     )
     text = (
@@ -91,7 +91,7 @@ def classes(scored: Scored) -> Report:
         Plot(
             partial(plots.plot_reliability, scored=scored),
             "Calibration. Probabilities mean what they say if the points follow the diagonal, within their "
-            "68% intervals.",
+            f"68% intervals.{plots.omitted(len(scored.names))}",
         ),
     ]
     scores = {"classes": found.json(), "confusion": counts.tolist()}
@@ -111,9 +111,10 @@ def verdicts(scored: Scored, opinions: np.ndarray, rule: VerdictRule, wording: s
         Tabulation(
             ["class", *PER_CLASS],
             found.cells(),
-            "An uncertain object counts as missed.",
+            "Each class's verdicts. An uncertain object counts as missed.",
             MEANINGS,
-            None if len(scored.names) <= 4 else 0,
+            brief_rows=None if len(scored.names) <= 4 else 0,
+            open_rows=None if len(scored.names) <= 20 else 0,
         ),
     ]
     if unreached := [name for name, t in zip(scored.names, rule.thresholds, strict=True) if t > 1]:

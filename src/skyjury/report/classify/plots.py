@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-MOST_CURVES = 10
+MOST_CURVES, FEW_CLASSES = 10, 3
+ROUGH = 0.12
 
 
 def plot_confusion(figure: "Figure", names: list[str], counts: np.ndarray) -> None:
@@ -45,9 +46,8 @@ def plot_reliability(figure: "Figure", scored: Scored) -> None:
     axes = figure.subplots()
     for c in _drawn(scored):
         given, true = reliability(scored.y == c, scored.p[:, c], scored.weight)
-        known = (true.error < 0.12) | (len(scored.names) <= 3)  # many rough curves would hide each other
-        _points(axes, given[known], Proportions(*(part[known] for part in true)), label=scored.names[c])
-    if len(scored.names) > 3:
+        _points(axes, given, _precise(true, len(scored.names)), label=scored.names[c])
+    if len(scored.names) > FEW_CLASSES:
         top = reliability(scored.likeliest == scored.y, scored.p.max(axis=1), scored.weight)
         _points(axes, *top, color="k", linewidth=2, label="the likeliest")
     axes.plot([0, 1], [0, 1], ":", color="0.5", zorder=0, label="calibrated")
@@ -77,7 +77,7 @@ def plot_bins(figure: "Figure", column: str, bins: dict[str, ClassScores], score
     by_class = np.transpose([scores.proportions[score] for scores in bins.values()])
     for c, name in enumerate(shown := names[:MOST_CURVES]):
         places = np.arange(len(bins)) + 0.2 * (c - (len(shown) - 1) / 2) / len(shown)
-        _points(axes, places, Proportions(*by_class[c]), label=name)
+        _points(axes, places, _precise(Proportions(*by_class[c]), len(names)), label=name)
     axes.set_xticks(range(len(bins)), list(bins), rotation=30, ha="right")
     axes.set(xlabel=column, ylabel=score)
     _legend(figure, len(names))
@@ -96,6 +96,17 @@ def _drawn(scored: Scored) -> np.ndarray:
     """The classes that get a curve. Two mirror each other, so one is enough."""
     present = np.unique(scored.y)
     return present[-1:] if len(scored.names) == 2 else present[:MOST_CURVES]
+
+
+def _precise(found: Proportions, classes: int) -> Proportions:
+    """Without the rough values, if there are so many classes that their curves would hide each other."""
+    rough = (found.error > ROUGH) & (classes > FEW_CLASSES)
+    return Proportions(*(np.where(rough, np.nan, part) for part in found))
+
+
+def omitted(classes: int) -> str:
+    """What a caption must say of that."""
+    return f" Points with errors above {ROUGH} are left out." * (classes > FEW_CLASSES)
 
 
 def _legend(figure: "Figure", classes: int) -> None:

@@ -53,9 +53,12 @@ def checks_of(scored: Mapping[str, Scored], scores: Mapping[str, PlainData]) -> 
 def comparison_section(scored: Mapping[str, Scored], differences: Mapping[str, dict[str, float]]) -> Section:
     """Each code against the first of `scored`."""
     first = next(iter(scored))
-    caption = f"Each minus {first}. All are scored on the same rows, and the standard errors are paired."
-    blocks: list[Block] = [replace(score_table(differences, caption, _DIFFERENCES), brief_rows=0)]
-    blocks += [f"Beside {first}, {name} has {_verdict(own)}." for name, own in differences.items()]
+    blocks: list[Block] = [
+        f"Beside {first}, {name} has {_verdict(own)}." for name, own in differences.items()
+    ]
+    columns = {f"{name} minus {first}": own for name, own in differences.items()}
+    caption = "All are scored on the same rows, and the standard errors are paired."
+    blocks.append(replace(score_table(columns, caption, _DIFFERENCES), brief_rows=0))
     blocks.append(_against_truth(scored))
     if with_densities := {name: own for name, own in scored.items() if own.grid.size}:
 

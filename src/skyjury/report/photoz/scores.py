@@ -44,7 +44,9 @@ MEANINGS = {
     ),
     "log score": Meaning("The mean of -ln(density) at the true redshift.", LOWER),
     "CRPS": Meaning("The mean distance, in redshift, of a density from the truth.", LOWER),
-    "outliers, by RAIL's rule": Meaning("Off by more than 0.06 (1 + z), and three times the scatter.", LOWER),
+    "outliers, by RAIL's rule": Meaning(
+        "Off by over 0.06 (1 + z) and three times the scatter, so a wide scatter lowers it.", LOWER
+    ),
     "squared risk": Meaning("The mean of (z_phot - z)², which outliers dominate.", LOWER),
     "PIT KS distance": Meaning("How far the PIT, plotted under Calibration, is from uniform.", LOWER),
     "PIT outliers": Meaning("True redshifts in the outermost 0.01% at either end of their densities.", LOWER),

@@ -10,7 +10,7 @@ from skyjury.regression.metrics import STRAY
 from skyjury.report.regress.scored import Scored
 
 FEWEST_ROWS = 30
-SMALLEST_BIAS = 0.15  # of a prediction's standard deviation
+SMALLEST_BIAS, LARGE_BIAS = 0.15, 0.5  # of a prediction's standard deviation
 WIDEST = 0.7  # residuals in units of their error bars; less, and those are too wide
 CHECKED = "bias, the width of the intervals, outliers, and skill beyond guessing the mean"
 
@@ -65,11 +65,11 @@ def _of_bias(scored: Scored, z: np.ndarray) -> Iterator[str]:
     centre = quantile(z, 0.5, rows.weight)
     z = z.clip(centre - STRAY, centre + STRAY)
 
-    def bias(some: np.ndarray, errors: float) -> str:
+    def bias(some: np.ndarray, errors: float, least: float = SMALLEST_BIAS) -> str:
         if (count := effective_rows(rows.weight[some]) if some.any() else 0) < 5:
             return ""
         mean, error = mean_and_error(z[some], rows.weight[some], rows.groups[some])
-        if abs(mean) < max(SMALLEST_BIAS, errors * error * (1 + 3 / count)):
+        if abs(mean) < max(least, errors * error * (1 + 3 / count)):
             return ""
         size, error = mean_and_error((z * answer.std)[some], rows.weight[some], rows.groups[some])
         return (
@@ -78,6 +78,9 @@ def _of_bias(scored: Scored, z: np.ndarray) -> Iterator[str]:
 
     if overall := bias(np.ones(len(z), bool), 3):
         yield f"The predictions are {overall}."
+        return
+    if overall := bias(np.ones(len(z), bool), 2, LARGE_BIAS):  # too large to pass over, though rows are few
+        yield f"The predictions may be {overall}. More rows would tell."
         return
     third = np.searchsorted(np.quantile(answer.prediction, [1 / 3, 2 / 3]), answer.prediction)
     for k, name in enumerate(("lowest", "middle", "highest")):
