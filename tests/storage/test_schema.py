@@ -62,8 +62,15 @@ def test_a_stored_model_opens_whole_and_gives_its_stored_answers(path, tmp_path)
 @pytest.mark.parametrize(
     "path", [path for path in MODELS if path.parent.name != "format-1"], ids=lambda p: p.stem
 )
-def test_a_stored_model_opens_in_a_process_that_has_imported_nothing_else(path):
-    subprocess.run([sys.executable, "-c", "import skyjury, sys; skyjury.load(sys.argv[1])", path], check=True)
+def test_the_command_opens_a_stored_model_without_the_slow_imports(path, tmp_path):
+    command = ["predict", path, path.with_suffix(".catalog.parquet"), "-o", tmp_path / "out.parquet"]
+    script = "import sys; from skyjury.cli import main; assert not main(); print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", script, *command], check=True, stdout=subprocess.PIPE, text=True
+    )
+    slow = {"jax", "pandas", "matplotlib", "scipy.stats", "scipy.optimize"}
+    assert "spectra" in path.stem or slow.isdisjoint(done.stdout.split())
+    assert len(pq.read_table(tmp_path / "out.parquet")) == len(pq.read_table(command[2]))
 
 
 def test_every_stored_type_has_a_test_model():

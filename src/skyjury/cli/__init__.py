@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from skyjury import __version__
+from skyjury.cli.startup import import_leanly
 from skyjury.cli.terminal import running
 from skyjury.errors import InputError
 from skyjury.run.interrupts import Terminated, sigterm_as_interrupt
@@ -48,6 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), sigterm_as_interrupt(), running(arguments):
             warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
+            if arguments is None and sys.argv[1:2] == ["predict"] and "--help" not in sys.argv:
+                import_leanly()
             app(arguments, exit_on_error=False, print_error=False)
     except UnusedCliTokensError as error:
         print(

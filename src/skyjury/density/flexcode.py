@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
-from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 
 from skyjury.density.base import DensityEstimator, Seed
@@ -100,6 +99,8 @@ class FlexCode(DensityEstimator):
             self.regressor_ = REGRESSORS[self.regressor](seed).fit(X[fitting], Y[fitting], weight[fitting])
             self.regressor_.tune(X[tuning], Y[tuning], tuning_weight[tuning])
         else:
+            from sklearn.multioutput import MultiOutputRegressor
+
             own = clone(self.regressor)
             own = own if get_tags(own).target_tags.multi_output else MultiOutputRegressor(own)
             self.regressor_ = fit_rows(own, X, Y, fitting, None if sample_weight is None else weight)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import has_fit_parameter
 
@@ -63,6 +62,8 @@ def fit_rows(
     Groups and other `per_row` arrays reach an estimator whose `fit` takes them, and so, undivided, do the
     `whole` ones. One that takes no weights gets a sample of the rows drawn in proportion to them.
     """
+    from sklearn.pipeline import Pipeline
+
     name, last = estimator.steps[-1] if isinstance(estimator, Pipeline) else ("", estimator)
     options = accepted(last, per_row | {"sample_weight": sample_weight, "groups": groups})
     if sample_weight is not None and "sample_weight" not in options:

@@ -245,7 +245,7 @@ class TableModel(LabelReader):
     def _opened(cls, model: object, files: dict[str, bytes], path: Path) -> Self:
         """A model from a file, once it has answered a training row, which fails if its parts do not fit."""
         if not isinstance(model, cls):
-            raise ValueError(f"it holds no {cls.job} model")
+            raise ValueError("it holds no model")
         example = standardise(pa.table(model.example_))
         model._answer(example)
         model.trained_.contains(example)

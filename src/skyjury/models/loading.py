@@ -1,14 +1,13 @@
 """Opening a model file."""
 
-import json
 import zipfile
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from skyjury.errors import InputError
 from skyjury.io.writers import WRITERS
+from skyjury.models.base import TableModel
 from skyjury.storage import archive
 from skyjury.storage.codec import NewerFormat
 
@@ -17,7 +16,13 @@ if TYPE_CHECKING:
     from skyjury.models.photoz import PhotoZ
     from skyjury.models.regress import Regressor
 
-JOBS = {"photoz": "PhotoZ", "classify": "Classifier", "regress": "Regressor"}
+HOMES = {
+    "photoz-model": "skyjury.models.photoz",
+    "classify-model": "skyjury.models.classify",
+    "regress-model": "skyjury.models.regress",
+    "spectrum-columns": "skyjury.models.search.as_table",
+}
+"""The module that declares a stored type and those within it. It is imported when a file holds that type."""
 
 
 def load(path: str | PathLike[str]) -> "PhotoZ | Classifier | Regressor":
@@ -45,13 +50,7 @@ def load(path: str | PathLike[str]) -> "PhotoZ | Classifier | Regressor":
         raise InputError(f"{path} is a table, not a model. The model comes first, and then the catalogue.")
     try:
         files = archive.read(path)
-        manifest = json.loads(files[archive.MANIFEST])
-        if (job := manifest["job"]) not in JOBS:
-            raise ValueError(f"its job is {job!r}")
-        kind = getattr(import_module(f"skyjury.models.{job}"), JOBS[job])  # which declares the job's types
-        if manifest.get("takes") == "spectra":
-            import_module("skyjury.models.search.as_table")
-        model = archive.unpack(files)
+        model = archive.unpack(files, HOMES)
     except NewerFormat as error:
         raise InputError(f"{path} is from a later release: {error}. Upgrade skyjury to open it.") from None
     except (InputError, ImportError, PermissionError):
@@ -59,7 +58,7 @@ def load(path: str | PathLike[str]) -> "PhotoZ | Classifier | Regressor":
     except Exception as error:  # damage can take any form
         raise _damaged(path, error) from error
     try:
-        return kind._opened(model, files, path)
+        return cast("PhotoZ | Classifier | Regressor", TableModel._opened(model, files, path))
     except Exception as error:
         raise _damaged(path, error) from error
 

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import minimize_scalar
 from scipy.special import erfcx, log_ndtr, ndtri_exp
 
 from skyjury.errors import InputError
@@ -58,6 +57,7 @@ def within_detections(raw: Sample) -> Sample:
 
 def censored_level(sample: Sample, mean: np.ndarray, variance: np.ndarray, level: float) -> float:
     """The likeliest level of the noise near `level`, given held-out predictions and their `variance`."""
+    from scipy.optimize import minimize_scalar
 
     def misfit(change: float) -> float:
         std = np.sqrt(variance + sample.noise(level * np.exp(change)))

@@ -5,7 +5,6 @@ from functools import partial
 from inspect import signature
 
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
 
 from skyjury.errors import InputError
 from skyjury.learning.members import MemberChoice, Members, Preset
@@ -42,6 +41,8 @@ def new_members(
 
 
 def _adopt(estimator: BaseEstimator) -> BaseEstimator:
+    from sklearn.pipeline import Pipeline
+
     last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
     if not hasattr(last, "predict") or "return_std" not in signature(last.predict).parameters:
         raise InputError(f"{estimator!r} cannot be a member: its `predict` must take `return_std`.")

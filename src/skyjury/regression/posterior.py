@@ -6,9 +6,7 @@ A log density takes many points at once, as (points, parameters), so that every 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import brentq, minimize
 from scipy.special import gammaincinv, ndtri, softmax
-from scipy.stats import qmc
 
 from skyjury.learning.averages import effective_rows
 
@@ -20,6 +18,8 @@ ENOUGH, FEWEST = 0.5, 0.1  # effective draws, as fractions of all
 
 def laplace(log_density: LogDensity, start: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mode and the covariance about it, by finite differences. `scale` is a guess at the errors."""
+    from scipy.optimize import minimize
+
     unit = np.eye(len(start))
 
     def descent(at: np.ndarray) -> tuple[float, np.ndarray]:
@@ -50,6 +50,8 @@ def importance_sample(
     The density is even in the first parameter, whose draws are positive. The proposal is Student's t, folded
     likewise, and is refitted to the weighted draws until half of them count.
     """
+    from scipy.stats import qmc
+
     size = len(centre)
     uniform = qmc.Sobol(size + 1, seed=seed).random_base2(int(np.log2(draws))).clip(1e-9, 1 - 1e-9)
     radius = np.sqrt(freedom / 2 / gammaincinv(freedom / 2, uniform[:, -1:]))
@@ -71,6 +73,8 @@ def importance_sample(
 
 def _tempered(log_ratio: np.ndarray) -> np.ndarray:
     """Weights from density ratios, evened out towards the proposal if too few draws would count."""
+    from scipy.optimize import brentq
+
     log_ratio = np.nan_to_num(log_ratio - np.nanmax(log_ratio), nan=-1e12).clip(-1e12)
 
     def surplus(log_power: float) -> float:

@@ -64,9 +64,9 @@ def read(path: Path) -> dict[str, bytes]:
     return files
 
 
-def unpack(files: dict[str, bytes]) -> object:
-    """The model. Its job's module must have been imported, so that its types are declared."""
-    return rebuild(decode(files[STATE], files))
+def unpack(files: dict[str, bytes], homes: Mapping[str, str] | None = None) -> object:
+    """The model. `homes` is as in `rebuild`."""
+    return rebuild(decode(files[STATE], files), homes)
 
 
 def _digest(data: bytes) -> str:

@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from importlib import import_module
 from io import BytesIO
 from typing import TYPE_CHECKING, Any, cast
 
@@ -72,18 +73,23 @@ def decode(text: bytes, files: dict[str, bytes]) -> object:
     return json.loads(text, object_hook=build)
 
 
-def rebuild(state: object) -> object:
-    """The objects of a stored state, each migrated to its present version. Their modules must be imported."""
+def rebuild(state: object, homes: Mapping[str, str] | None = None) -> object:
+    """The objects of a stored state, each migrated to its present version.
+
+    Their modules must be imported, or stand under their tags in `homes`.
+    """
     state = upgraded(state)
     if isinstance(state, list | tuple):
-        return type(state)(map(rebuild, state))
+        return type(state)(rebuild(item, homes) for item in state)
     if isinstance(state, dict):
-        return {key: rebuild(value) for key, value in state.items()}
+        return {key: rebuild(value, homes) for key, value in state.items()}
     if not isinstance(state, Record):
         return state
+    if homes and state.tag in homes:
+        import_module(homes[state.tag])
     if (kind := BY_TAG.get(state.tag)) is None:
         raise ValueError(f"it holds a {state.tag!r} that is no part of skyjury")
     if state.version != kind.version:
         problem = NewerFormat if state.version > kind.version else ValueError
         raise problem(f"its {state.tag} has version {state.version}, and this skyjury reads {kind.version}")
-    return kind.rebuild({name: rebuild(value) for name, value in state.fields.items()})
+    return kind.rebuild({name: rebuild(value, homes) for name, value in state.fields.items()})

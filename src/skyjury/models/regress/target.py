@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
-from scipy.ndimage import median_filter
 
 from skyjury.errors import InputError
 from skyjury.features.bands import magnitude_columns
@@ -116,6 +115,8 @@ class Target:
 
     def completed_errors(self, rows: Labelled) -> np.ndarray | None:
         """`errors`, where a row without (as most limits are) has the median of those at similar values."""
+        from scipy.ndimage import median_filter
+
         errors, values = self.errors(rows.table), self.values(rows)
         if errors is None or not len(known := np.flatnonzero(~np.isnan(errors))):
             return None

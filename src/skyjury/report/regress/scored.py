@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from skyjury.io.strict_json import PlainData
 from skyjury.learning.folds import take
@@ -49,6 +48,8 @@ class Scored:
         Each row takes those of the catalogue's row nearest to it. Its residual and its error bar both change
         by the factor by which the jury's error bar does.
         """
+        from scipy.spatial import KDTree
+
         rows, scaler = self.rows, Scaler.robust(self.rows.X)
         nearest = KDTree(scaler.transform(X)).query(scaler.transform(rows.X))[1]
         own, theirs = (
