@@ -278,7 +278,7 @@ class Regressor(TableModel):
             self._shift_report(apply_to, scored, executor) if apply_to else ({}, []),
             ({}, [report.validation_section(self.scores_, scored)]),
             report.bins_report(scored, bins or self._prediction_bins(scored)),
-            report.model_report(fitted, names),
+            report.model_report(fitted, names, with_line=linearity is not None),
             ({}, [report.shape_section(self.jury_, arrays, names), columns]),
         ):
             self.scores_ |= found

@@ -72,7 +72,7 @@ def plot_pit(axes: "Axes", pit: np.ndarray, weight: np.ndarray | None = None) ->
         1 - chance, 1 + chance, color=GREY, alpha=0.2, linewidth=0, label="calibrated, within chance"
     )
     axes.stairs(heights, edges, color=BLUE, linewidth=1.5, baseline=None, label="these objects")
-    axes.legend(loc="lower center", fontsize=8, ncols=2)
+    axes.legend(loc="lower center", fontsize=8)
     axes.set(xlim=(0, 1), ylim=(0, max(1.6, 1.1 * heights.max())), xlabel="PIT", ylabel="density")
     return axes
 

@@ -78,8 +78,11 @@ def count_limits(signs: np.ndarray | None, column: str | None) -> list[str]:
     return [f"Limits on the target: {' and '.join(kinds)}, marked in {column or 'its cells'}."]
 
 
-def model_report(members: Mapping[str, BaseEstimator], names: Names) -> Report:
-    """What each of our own methods chose, and the rows that any of them found to be outliers."""
+def model_report(members: Mapping[str, BaseEstimator], names: Names, *, with_line: bool) -> Report:
+    """What each of our own methods chose, and the rows that any of them found to be outliers.
+
+    `with_line`, the terminal has the linear relation's scatter already, and does without this table.
+    """
     own = {name: member for name, member in members.items() if isinstance(member, BayesianRegressor)}
     rows = []
     for name, member in own.items():
@@ -107,7 +110,7 @@ def model_report(members: Mapping[str, BaseEstimator], names: Names) -> Report:
         "Log evidence": Meaning("What a method maximises. Rank methods by the scores, never by this."),
     }
     header = ["Member", "Kept", "Logarithms", "Scatter", "Log evidence"]
-    blocks: list[Block] = [Tabulation(header, rows, meanings=meanings)]
+    blocks: list[Block] = [Tabulation(header, rows, meanings=meanings, brief_rows=0 if with_line else None)]
     outliers = [names.rows[row] for row in sorted({row for one in own.values() for row in one.outliers_})]
     if outliers:
         blocks.append(f"Left out of the fit as outliers: {some(outliers)}.")
