@@ -45,7 +45,9 @@ class Cells:
 
         widths = telling("z_phot", 0.2 * np.median(answers["z_std"]))
         strips = int(np.clip(min(len(magnitude) // (4 * ROWS_PER_CELL), widths), 1, MOST_STRIPS))
-        levels = int(np.clip(min(len(magnitude) // (2 * strips * ROWS_PER_CELL), telling("odds", 0.05)), 1, 5))
+        levels = int(
+            np.clip(min(len(magnitude) // (2 * strips * ROWS_PER_CELL), telling("odds", 0.05)), 1, 5)
+        )
         z_phot = edges(answers["z_phot"], strips)
         strip = np.searchsorted(z_phot, answers["z_phot"])
         middles = np.array([edges(magnitude[strip == k], 2)[0] for k in range(strips)])
