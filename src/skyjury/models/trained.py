@@ -17,6 +17,7 @@ MIX = np.uint64(0x9E3779B97F4A7C15)
 # has billions, and in those and the target, which few rows have.
 CHANCE_ALONE, CHANCE_WITH_TARGET = 1e-8, 1e-3
 INDEPENDENT_COLUMNS = 4  # more are taken to repeat what these say
+_TENTHS = np.array([float(f"1e-{digits}") for digits in range(325)])  # the last is 0
 
 
 @stored("trained-rows", 2, "columns origins prints ties rounded target with_target chance untied")
@@ -66,6 +67,8 @@ class TrainedRows:
         ties = [name for name in self.ties if name in hashes]
         for name in ties:
             found |= _place(prints + hashes[name], self.ties[name]) >= 0
+            if len(self.untied):
+                found |= _place(prints + _hash(table[name], portable=False), self.ties[name]) >= 0
         if not ties:
             found |= _place(prints, self.untied) >= 0
         if self.rounded and self.rounded.id in hashes:
@@ -202,12 +205,16 @@ def _fingerprint(columns: list[np.ndarray], rows: int) -> np.ndarray:
     return prints
 
 
-def _hash(column: pa.ChunkedArray) -> np.ndarray:
-    """64 bits for each cell's text, without case or padding, and for a fraction to six digits."""
+def _hash(column: pa.ChunkedArray, *, portable: bool = True) -> np.ndarray:
+    """64 bits for each cell's text, without case or padding, and for a fraction to six digits.
+
+    The last digit of NumPy's powers of ten depends on the processor. Format 1 used them: not `portable`.
+    """
     if pa.types.is_floating(column.type):
         values = column.cast(pa.float64()).to_numpy()
         with np.errstate(all="ignore"):
-            unit = 10 ** np.minimum(np.floor(np.log10(np.abs(values))) - 5, 0)
+            digits = np.maximum(5 - np.floor(np.log10(np.abs(values))), 0)
+            unit = _TENTHS[np.fmin(digits, len(_TENTHS) - 1).astype(int)] if portable else 10**-digits
             column = pa.chunked_array([np.where(unit > 0, np.round(values / unit) * unit, values)])
     ended = pc.binary_join_element_wise(plain_text(column).fill_null(""), ".", "").combine_chunks()
     lengths = pc.binary_length(ended).to_numpy()
