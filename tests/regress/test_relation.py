@@ -171,7 +171,8 @@ def test_errors_on_x_are_no_scatter_and_count_in_each_std(model):
         0.22, abs=0.03
     )
     assert out["flags"].tolist() == [0, 0, Flag.MISSING]
-    assert model.predict(new[["x"]])["std"][0] == out["std"][2] == pytest.approx(out["std"][1], rel=0.15)
+    assert model.predict(new[["x"]])["std"][0] == pytest.approx(out["std"][2], rel=1e-12)
+    assert out["std"][2] == pytest.approx(out["std"][1], rel=0.15)
 
 
 def test_the_scores_expected_on_a_noisier_catalogue_come_true():
@@ -202,7 +203,7 @@ def test_a_curved_relation_is_said_to_be_and_is_straight_in_logarithms():
 
 
 def test_a_power_law_with_limits_is_told_to_take_logarithms():
-    table = mock(60, limits=0.2)
+    table = mock(120, limits=0.2)
     y = 10 ** (table["y"] - 9)
     table = table.assign(x=10 ** table["x"], y=y, e_y=(0.2 * y).where(table["l_y"] == ""))
     model = Regressor().fit(table)

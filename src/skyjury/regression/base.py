@@ -13,8 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skyjury.errors import InputError
 from skyjury.learning.donors import Donors
 from skyjury.learning.parallel import blas_threads
-from skyjury.regression.imputation import Imputer
-from skyjury.regression.kernels import in_blocks
+from skyjury.regression.imputation import Function, Imputer
 from skyjury.regression.limits import sides
 from skyjury.regression.noise import Profile
 from skyjury.regression.population import Inputs, Population
@@ -55,6 +54,10 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC):
     @abstractmethod
     def _moments(self, x: np.ndarray) -> np.ndarray:
         """(rows, 3): the mean, the whole variance of a new value, and the part of that which is noise."""
+
+    def _gradient(self) -> Function | None:
+        """The gradient of `_mean`, if the method knows it."""
+        return None
 
     def fit(
         self,
@@ -153,8 +156,10 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC):
         check_is_fitted(self)
         given = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
         units, inputs = self.units_, Inputs(self.imputer_, self.units_, self.population_)
-        x, shift, spread = inputs.propagate(given, _per_cell(feature_errors, given), self._mean)
-        mean, variance, noise = in_blocks(self._moments, x).T
+        x, shift, spread = inputs.propagate(
+            given, _per_cell(feature_errors, given), self._mean, self._gradient()
+        )
+        mean, variance, noise = self._moments(x).T
         mean, variance = mean + shift, variance + spread
         square = units.target_scale**2
         if units.log_target:

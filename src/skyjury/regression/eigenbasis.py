@@ -1,15 +1,20 @@
 """The eigen-directions of the likelihood's Hessian, in time and memory linear in the rows."""
 
+from functools import partial
+
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack, rq
 
 from skyjury.learning.blocks import chunks
+from skyjury.learning.parallel import run_all
 from skyjury.regression.kernels import BLOCK, Kernel, in_blocks
+from skyjury.regression.projection import Projection, squares
 from skyjury.regression.sample import Sample
 
 # The variance that a basis may leave out, in units of the noise: for the mean, and for error bars.
 FINE, COARSE = 0.001, 0.02
 FEW = 64  # centres or directions that cost too little to be worth thinning
+TASKS = 16  # among which many rows are divided, whatever the number of cores
 
 
 class Eigenbasis:
@@ -39,18 +44,26 @@ class Eigenbasis:
         self._to_basis = lapack.dtrtri(np.tril(factor[:rank, :rank]), lower=True)[0] / sigma[chosen]
         self._coarse = max(np.count_nonzero(factor.diagonal()[:rank] ** 2 > COARSE), FEW)
 
-        self._hessian, projection = np.zeros((rank, rank)), np.zeros(rank)
-        for rows in chunks(len(sample), BLOCK):
-            x = sample.x[rows]
-            basis = blas.dtrmm(1, self._to_basis, kernel(x, self.centres).T, lower=True, overwrite_b=True)
-            self.noise[rows] += (kernel.diagonal(x) - np.einsum("ji,ji->i", basis, basis)).clip(0)
-            projection += basis @ (sample.t[rows] / self.noise[rows])
-            basis /= np.sqrt(self.noise[rows])
-            self._hessian += basis @ basis.T
+        to_basis = Projection(kernel, self.centres, self._to_basis.T, float(np.median(self.noise)))
+        parts = chunks(len(sample), max(8 * BLOCK, len(sample) // TASKS + 1))
+        sums = run_all([partial(self._sums, to_basis, part) for part in parts])
+        self._hessian, projection = (np.sum(terms, axis=0) for terms in zip(*sums, strict=True))
         self.h, V = _descending(self._hessian)
         self.directions = self._to_basis.T @ V  # (centres, directions)
         self.z = projection @ V / np.sqrt(self.h)
         self.process = self.h / (1 + self.h)
+
+    def _sums(self, to_basis: Projection, part: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Phi' N^-1 Phi and Phi' N^-1 t over some rows, whose `noise` gains what the basis leaves out."""
+        x, t, noise = self.sample.x[part], self.sample.t[part], self.noise[part]
+        sums = np.zeros((len(self.centres) + 1,) * 2)
+        for rows in chunks(len(x), 2 * BLOCK):
+            basis = to_basis(x[rows])[0]
+            noise[rows] += (self.kernel.diagonal(x[rows]) - squares(basis)).clip(0)
+            whitened = np.column_stack([basis, t[rows].astype(basis.dtype)])
+            whitened /= np.sqrt(noise[rows, None]).astype(basis.dtype)
+            sums += whitened.T @ whitened
+        return sums[:-1, :-1], sums[-1, :-1]
 
     def weights(self, shrink: np.ndarray) -> np.ndarray:
         return self.directions @ (shrink * self.z / np.sqrt(self.h))
@@ -60,12 +73,15 @@ class Eigenbasis:
 
         This product would be most of the cost of a prediction. So the last centres and directions, which
         explain next to nothing of a typical row's variance, are left out. That widens error bars a little.
+        The weak directions are rotated so that their columns end in zeros. Mixed with those, the strong ones
+        would magnify their rounding errors.
         """
         first = slice(self._coarse)
         h, V = _descending(self._hessian[first, first])
         rest = np.cumsum((h * h / (1 + h))[::-1]) / len(self.sample)
         kept = slice(max(np.count_nonzero(rest > COARSE), FEW))
-        return self._to_basis[first, first].T @ (V * np.sqrt(h / (1 + h)))[:, kept]
+        E = self._to_basis[first, first].T @ (V * np.sqrt(h / (1 + h)))[:, kept]
+        return np.hstack([rq(E[:, FEW:], mode="r"), E[:, :FEW]]) if E.shape[1] > 2 * FEW else E
 
     def left_vectors(self, rows: slice = slice(None)) -> np.ndarray:
         """Some rows of U."""

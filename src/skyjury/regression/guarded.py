@@ -1,6 +1,8 @@
 """What the guarded methods share: kernel, noise and error bars all come from the pilot."""
 
 from abc import abstractmethod
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -8,8 +10,11 @@ from skyjury.errors import InputError
 from skyjury.regression.base import FITTED_FIELDS, BayesianRegressor
 from skyjury.regression.eigenbasis import Eigenbasis
 from skyjury.regression.evidence import no_signal
+from skyjury.regression.imputation import Function
+from skyjury.regression.kernels import in_blocks
 from skyjury.regression.model_selection import select
 from skyjury.regression.outliers import widening
+from skyjury.regression.projection import Projection, squares
 from skyjury.regression.sample import Sample
 
 DOUBT = 1.25  # stands in for an average over the kernels that the data allow, at none of its cost
@@ -52,6 +57,7 @@ class GuardedRegressor(BayesianRegressor):
     """
 
     weights_: np.ndarray
+    on_pilots_basis: ClassVar[bool] = True  # whether `weights_` are those of `centres_`
 
     def __init__(
         self,
@@ -70,8 +76,11 @@ class GuardedRegressor(BayesianRegressor):
     def _fit_mean(self, eigenbasis: Eigenbasis, rows: np.ndarray) -> float:
         """Set `weights_`. Returns the log evidence, less that of no signal."""
 
-    def _mean(self, x: np.ndarray, K: np.ndarray | None = None) -> np.ndarray:
-        return (self.kernel_(x, self.centres_) if K is None else K) @ self.weights_
+    def _mean(self, x: np.ndarray) -> np.ndarray:
+        return self.kernel_.times(x, self.centres_, self.weights_)
+
+    def _gradient(self) -> Function | None:
+        return partial(self.kernel_.gradient, centres=self.centres_, weights=self.weights_)
 
     def _fit(self, raw: Sample, rows: np.ndarray) -> None:
         if self.max_centres < 1:
@@ -90,10 +99,16 @@ class GuardedRegressor(BayesianRegressor):
         self.evidence_ = no_signal(chosen.sample.t, eigenbasis.noise) + gain + chosen.log_jacobian
 
     def _moments(self, x: np.ndarray) -> np.ndarray:
-        K = self.kernel_(x, self.centres_)
-        mean, pilot_mean = self._mean(x, K), K @ self.pilot_weights_
-        explained = K[:, : len(self.explained_)] @ self.explained_
-        uncertain = (self.kernel_.diagonal(x) - np.einsum("ij,ij->i", explained, explained)).clip(0)
-        noise = self._noise(x, pilot_mean)
-        variance = (self.doubt_ * uncertain + noise) * self.inflation_ + (mean - pilot_mean) ** 2
-        return np.column_stack([mean, variance, noise])
+        level = (self.scatter_ / self.units_.target_scale) ** 2
+        projection = Projection(self.kernel_, self.centres_, self.explained_, level)
+        weights = np.column_stack([self.pilot_weights_, *[self.weights_] * self.on_pilots_basis])
+
+        def of_block(x: np.ndarray) -> np.ndarray:
+            explained, means = projection(x, weights)
+            mean, pilot_mean = means[:, 1] if self.on_pilots_basis else self._mean(x), means[:, 0]
+            uncertain = (self.kernel_.diagonal(x) - squares(explained)).clip(0)
+            noise = self._noise(x, pilot_mean)
+            variance = (self.doubt_ * uncertain + noise) * self.inflation_ + (mean - pilot_mean) ** 2
+            return np.column_stack([mean, variance, noise])
+
+        return in_blocks(of_block, x)

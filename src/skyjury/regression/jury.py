@@ -1,7 +1,7 @@
 """Several regressors as one, and the cross-validation that scores it."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self
@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, clone
 
 from skyjury.errors import InputError
 from skyjury.learning.folds import assign_folds, fit_rows, take
-from skyjury.learning.parallel import blas_threads, run_all
+from skyjury.learning.parallel import blas_threads, cores, run_all
 from skyjury.learning.simplex import quadratic_weights
 from skyjury.regression.base import BayesianRegressor
 from skyjury.regression.limits import expected_residuals, sides
@@ -21,6 +21,7 @@ from skyjury.storage.schema import stored
 
 FEWEST_OBJECTS = 3
 REPEATED_ROWS = 2000  # with more rows, one split in two is precise enough
+BLIND_ROWS = 100_000  # for a fit that is only scored; beyond, its basis limits it and not its rows
 WEIGHED_OBJECTS = 20  # with fewer, learnt weights are noise
 
 
@@ -144,8 +145,10 @@ def fit_and_validate(
     splits = [(repeat, fold[repeat] == k) for repeat in range(len(fold)) for k in range(folds)]
     tasks: list[Callable] = [partial(jury.fitted, rows)]
     tasks += [partial(_held_out, quicker or jury, rows, held) for _, held in splits]
-    with blas_threads(1):  # set once, since fits in several threads would undo each other's limit
-        fitted, *parts = run_all(tasks, executor)
+    # The limit is set once, since fits in several threads would undo each other's.
+    with blas_threads(1), ThreadPoolExecutor(cores()) as pool:
+        # Large fits are unequal, so each may use every core and not just its share.
+        fitted, *parts = run_all(tasks, executor or (pool if len(rows.y) > BLIND_ROWS else None))
     answers = np.empty((len(jury.members) + 1, 4, *fold.shape))
     for (repeat, held), part in zip(splits, parts, strict=True):
         answers[:, :, repeat, held] = part
@@ -154,6 +157,9 @@ def fit_and_validate(
 
 
 def _held_out(jury: RegressionJury, rows: Rows, held: np.ndarray) -> np.ndarray:
-    blind, tested = jury.fitted(rows[~held]), rows[held]
+    known = np.flatnonzero(~held)
+    if len(known) > BLIND_ROWS:
+        known = np.sort(np.random.default_rng(jury.seed).choice(known, BLIND_ROWS, replace=False))
+    blind, tested = jury.fitted(rows[known]), rows[held]
     opinions = blind.opinions(tested.X, tested.errors, tested.feature_errors)
     return np.array([*opinions, Prediction.mixture(opinions, blind.weights_)])

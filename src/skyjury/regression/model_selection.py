@@ -17,6 +17,7 @@ from skyjury.regression.sample import Sample, Units
 
 PILOT_ROWS = 1000  # the pilot's time grows as the cube of its rows
 NOISE_ROWS = 8000
+SEARCHED_ROWS = 20_000  # among which outliers are sought in each round; the others wait for the last pilot
 OUTLIER_ROUNDS, LIMIT_SWEEPS = 3, 3
 LOG_TRIALS = 20  # features whose logarithm is tried, the most relevant first
 LOG_RANGE = 3  # over a smaller ratio of values a logarithm is all but a straight line
@@ -45,14 +46,21 @@ def select(raw: Sample, imputer: Imputer, noise: str, logs: bool, centres: int, 
     """
     check_choice("noise model", noise, NOISES)
     outlying, in_head = np.zeros(len(raw), bool), np.arange(len(raw)) < PILOT_ROWS
+    searched = np.arange(len(raw)) < SEARCHED_ROWS
     for rounds_left in reversed(range(OUTLIER_ROUNDS + 1)):
         fitted = in_head & ~outlying
         inputs, head, pilot = _first_choices(raw[~outlying], int(fitted.sum()), imputer, noise, logs)
-        others = head[:0] if fitted.all() else inputs.standardise(raw[~fitted], pilot.mean)
+        others = head[:0]
+        if not fitted.all():
+            others = inputs.standardise(raw[searched & ~fitted], pilot.mean, pilot.gradient)
         if robust and rounds_left:
-            outlying[np.argsort(~fitted, kind="stable")] = find_outliers(pilot, head, others)
+            outlying[np.argsort(~fitted[searched], kind="stable")] = find_outliers(pilot, head, others)
         if np.array_equal(fitted, in_head & ~outlying):
             break
+    if not searched.all():
+        others = others.followed_by(inputs.standardise(raw[~searched], pilot.mean, pilot.gradient))
+        if robust:
+            outlying[~fitted] = find_outliers(pilot, head, others)[len(head) :]
     kept, tail = np.flatnonzero(~outlying), others[~outlying[~fitted]]
 
     pilot, profile = _choose_noise(pilot, inputs.units, noise)
@@ -70,22 +78,22 @@ def _first_choices(
     raw: Sample, rows: int, imputer: Imputer, noise: str, logs: bool
 ) -> tuple[Inputs, Sample, Pilot]:
     """The units, the first `rows` in them, and a pilot of constant noise on those, with draws for limits."""
-    filled = replace(raw, x=imputer.fill(raw.x))
-    head = limits.within_detections(filled[:rows])
+    filled = replace(raw[:rows], x=imputer.fill(raw.x[:rows]))
+    head = limits.within_detections(filled)
     units, pilot = _choose_target(head, logs and noise == "learnt" and _has_logarithm(raw))
     if units.log_target:
         units, pilot = _choose_offset(head, units, pilot)
     if raw.side is not None:  # limits that are taken for values would pass for a bend
-        pilot = _refit(units.standardise(filled[:rows]), pilot)
+        pilot = _refit(units.standardise(filled), pilot)
     if logs:
-        units, pilot = _choose_features(head, units, pilot, _spans_orders(filled.x))
-    pilot, sample = _choose_shape(pilot), units.standardise(filled[:rows])
+        units, pilot = _choose_features(head, units, pilot, _spans_orders(raw.x))
+    pilot, sample = _choose_shape(pilot), units.standardise(filled)
 
     inputs = Inputs(imputer, units, Population.fit(sample))
     sample = replace(sample, x_errors=None)
     if inputs.population or raw.side is not None or np.isnan(raw.x).any():
         for _ in range(2):  # each of the fit and the rows' noise depends on the other
-            sample = inputs.standardise(raw[:rows], pilot.mean)
+            sample = inputs.standardise(raw[:rows], pilot.mean, pilot.gradient)
             pilot = _refit(sample, pilot)
     return inputs, sample, pilot
 
@@ -128,8 +136,8 @@ def _refit_noise(
 
 
 def _spans_orders(values: np.ndarray) -> np.ndarray:
-    low = values.min(axis=0)
-    return (low > 0) & (values.max(axis=0) > LOG_RANGE * low)
+    low = np.fmin.reduce(values)
+    return (low > 0) & (np.fmax.reduce(values) > LOG_RANGE * low)
 
 
 def _has_logarithm(raw: Sample) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from skyjury.regression.kernels import Kernel, in_blocks
+from skyjury.regression.projection import Projection, squares
 from skyjury.regression.sample import Sample
 
 MOST_WIDTHS = 300  # more features than this share one width
@@ -58,7 +59,11 @@ class Pilot:
 
     def mean(self, x: np.ndarray) -> np.ndarray:
         """The posterior mean at new rows."""
-        return in_blocks(lambda block: self.kernel(block, self.sample.x) @ self.beta, x)
+        return in_blocks(lambda block: self.kernel.times(block, self.sample.x, self.beta), x)
+
+    def gradient(self, x: np.ndarray) -> np.ndarray:
+        """(rows, p): of `mean`."""
+        return self.kernel.gradient(x, self.sample.x, self.beta)
 
     def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's residual from a fit without it, and the variance of that fit (noise aside)."""
@@ -72,12 +77,9 @@ class Pilot:
 
     def variance(self, x: np.ndarray) -> np.ndarray:
         """The posterior variance of the mean at new rows."""
-
-        def explained(block: np.ndarray) -> np.ndarray:
-            K = self.kernel(block, self.sample.x)
-            return (K @ self._inverse * K).sum(axis=1)
-
-        return (self.kernel.diagonal(x) - in_blocks(explained, x)).clip(0)
+        inverse = np.triu(lapack.dtrtri(self._factor)[0])
+        projection = Projection(self.kernel, self.sample.x, inverse, self.level)
+        return (self.kernel.diagonal(x) - in_blocks(lambda rows: squares(projection(rows)[0]), x)).clip(0)
 
     @cached_property
     def derivatives(self) -> tuple[np.ndarray, np.ndarray]:

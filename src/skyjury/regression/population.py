@@ -18,6 +18,7 @@ from skyjury.storage.schema import stored
 WIDEST = 1e3  # an error bar in standard units; a wider one says no less
 MOST_STEPS, TOLERANCE = 50, 0.02  # of the log likelihood
 MOST_COMPONENTS = 3
+FEW_AXES = 4  # features with errors; beyond, the cost of following each axis outgrows all else
 NEGLIGIBLE = 0.2  # under errors of this fraction of the spread, the shape of the distribution does not matter
 
 
@@ -91,6 +92,35 @@ class Population:
             variance += (above - below) ** 2 / 12 + (above + below - 2 * centre) ** 2 / 18
         return np.column_stack([x, variance])
 
+    def propagate_along(self, x: np.ndarray, errors: np.ndarray, gradient: Function) -> np.ndarray:
+        """`propagate` to first order, g' C g, for a function of this `gradient` g. No row's C is formed."""
+        squares = errors[:, self.noisy].clip(max=WIDEST) ** 2
+        variance, measured, q = np.nan_to_num(squares).T, x[:, self.noisy].T, len(self.noisy)
+        likelihood, means, roots = [], [], []
+        for fraction, coefficients, covariance in zip(
+            self.fractions, self.coefficients, self.covariances, strict=True
+        ):
+            total = np.repeat(covariance[None], len(x), axis=0)
+            total[:, range(q), range(q)] += variance.T
+            roots.append(root := np.ascontiguousarray(np.linalg.cholesky(total).transpose(1, 2, 0)))
+            white = _forward(root, measured - coefficients @ self.design(x).T)
+            square = (white**2).sum(axis=0)
+            likelihood.append(np.log(fraction) - square / 2 - np.log(root.diagonal()).sum(axis=1))
+            pull = _forward(root.swapaxes(0, 1)[::-1, ::-1], white[::-1])[::-1]
+            means.append(
+                measured - variance * pull / np.maximum(np.sqrt(square) / (self.reach + np.sqrt(q)), 1)
+            )
+        chance = softmax(likelihood, axis=0)
+        x, mean = x.copy(), (chance[:, None] * means).sum(axis=0)
+        x[:, self.noisy] = mean.T
+        g = gradient(x)[:, self.noisy].T
+        spread = (g**2 * np.where(np.isnan(squares), self.typical, squares).T).sum(axis=0)
+        for weight, own, root in zip(chance, means, roots, strict=True):
+            spread += weight * (
+                ((own - mean) * g).sum(axis=0) ** 2 - (_forward(root, variance * g) ** 2).sum(0)
+            )
+        return np.column_stack([x, spread.clip(0)])
+
     def _posterior(self, x: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each component and row (K, n): the log likelihood, and the true values' mean and covariance."""
         measured, noise = x[:, self.noisy], variance[:, None] * np.eye(len(self.noisy))
@@ -139,6 +169,14 @@ class Population:
         return replace(self, fractions=fractions, coefficients=coefficients, covariances=covariances)
 
 
+def _forward(lower: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """L^-1 v for each row's triangular L (q, q, n) and v (q, n). SciPy's solver would loop over the rows."""
+    solved = np.empty(values.shape)
+    for i, row in enumerate(lower):
+        solved[i] = (values[i] - np.einsum("jn,jn->n", row[:i], solved[:i])) / row[i]
+    return solved
+
+
 def _outer(vectors: np.ndarray) -> np.ndarray:
     return vectors[..., None] * vectors[..., None, :]
 
@@ -152,7 +190,7 @@ class Inputs:
     population: Population | None
 
     def propagate(
-        self, X: np.ndarray, errors: np.ndarray | None, mean: Function
+        self, X: np.ndarray, errors: np.ndarray | None, mean: Function, gradient: Function | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Standard features (n, p), and the shift (n,) and variance (n,) of the fitted `mean` about them."""
         filled, population, p = self.imputer.fill(X), self.population, X.shape[1]
@@ -162,11 +200,16 @@ class Inputs:
             return x, shift, variance
         errors = self.units.feature_errors(filled, np.full(X.shape, np.nan) if errors is None else errors)
         both = np.hstack([x, np.where(np.isnan(X), 0, errors)])
-        found = in_blocks(lambda block: population.propagate(block[:, :p], block[:, p:], mean), both)
+        if gradient and len(population.noisy) > FEW_AXES:
+            found = in_blocks(
+                lambda rows: population.propagate_along(rows[:, :p], rows[:, p:], gradient), both
+            )
+        else:
+            found = in_blocks(lambda rows: population.propagate(rows[:, :p], rows[:, p:], mean), both)
         return found[:, :p], shift, variance + found[:, p]
 
-    def standardise(self, raw: Sample, mean: Function) -> Sample:
+    def standardise(self, raw: Sample, mean: Function, gradient: Function | None = None) -> Sample:
         """Training rows, each with as much more noise as the uncertainty of its features matters."""
-        x, shift, variance = self.propagate(raw.x, raw.x_errors, mean)
+        x, shift, variance = self.propagate(raw.x, raw.x_errors, mean, gradient)
         sample = self.units.standardise(replace(raw, x_errors=None))
         return replace(sample, x=x, known=sample.known + shift**2 + variance)

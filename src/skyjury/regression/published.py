@@ -10,7 +10,7 @@ from skyjury.errors import InputError, check_choice
 from skyjury.regression.base import FITTED_FIELDS, BayesianRegressor
 from skyjury.regression.basis import Basis
 from skyjury.regression.evidence import LinearPosterior, no_signal
-from skyjury.regression.kernels import Kernel
+from skyjury.regression.kernels import Kernel, in_blocks
 from skyjury.regression.model_selection import PILOT_ROWS, select
 from skyjury.regression.sample import Sample, Units
 
@@ -147,10 +147,13 @@ class PublishedRegressor(BayesianRegressor):
         return self.basis_(x) @ self.posterior_.weights
 
     def _moments(self, x: np.ndarray) -> np.ndarray:
-        design = self.basis_(x)
-        mean = design @ self.posterior_.weights
-        noise = self._noise(x, mean)
-        return np.column_stack([mean, ((design @ self.posterior_.root) ** 2).sum(axis=1) + noise, noise])
+        def of_block(x: np.ndarray) -> np.ndarray:
+            design = self.basis_(x)
+            mean = design @ self.posterior_.weights
+            noise = self._noise(x, mean)
+            return np.column_stack([mean, ((design @ self.posterior_.root) ** 2).sum(axis=1) + noise, noise])
+
+        return in_blocks(of_block, x)
 
 
 def _ladder(rows: int) -> list[int]:

@@ -85,6 +85,8 @@ class RVR(GuardedRegressor):
     `relevance_vectors_` numbers the training rows whose basis functions were kept.
     """
 
+    on_pilots_basis = False
+
     def _fit_mean(self, eigenbasis: Eigenbasis, rows: np.ndarray) -> float:
         sample, kernel = eigenbasis.sample, eigenbasis.kernel
         p = sample.x.shape[1]
@@ -97,8 +99,11 @@ class RVR(GuardedRegressor):
         self.relevance_vectors_ = rows[basis.used_centres(posterior.weights)]
         return posterior.gain
 
-    def _mean(self, x: np.ndarray, K: np.ndarray | None = None) -> np.ndarray:
+    def _mean(self, x: np.ndarray) -> np.ndarray:
         return self.basis_(x) @ self.weights_
+
+    def _gradient(self) -> None:
+        return None
 
 
 @stored("published-rvr", 2, PUBLISHED_FIELDS)
