@@ -1,6 +1,6 @@
 """Classification against its peers: python benchmarks/classify.py [SECTION ...].
 
-The sections are default, best, autogluon, faint, nested, bzcat, blind, claims and million.
+The sections are default, best, autogluon, faint, nested, bzcat, blind, claims, classes and million.
 `autogluon` takes four minutes a set.
 """
 
@@ -24,6 +24,7 @@ from skyjury.io.catalog import open_catalog
 from skyjury.io.writers import write_table
 from skyjury.learning.averages import mean_and_error
 from skyjury.report.classify.scores import Scored
+from skyjury.simulate.galaxies import galaxies
 from skyjury.simulate.sources import bright_sources, stars_and_galaxies
 
 DATA = data_folder() / "classify"
@@ -126,8 +127,8 @@ def faint():
         scores = [f"{metrics.accuracy(y, p):.2%}", f"{metrics.log_loss(y, p):.4f}"]
         speeds = [f"{result['fit_seconds']:.1f} s", f"{len(y) / result['predict_seconds']:,.0f}"]
         overall.append([name, *scores, f"{metrics.calibration_error(y, p, weight):.4f}", *speeds])
-        galaxies, _ = Scored(["galaxy", "star"], y, p, weight).per_class(p.argmax(axis=1), in_bin).cells()
-        binned.append([name, *galaxies[2:]])
+        of_galaxies, _ = Scored(["galaxy", "star"], y, p, weight).per_class(p.argmax(axis=1), in_bin).cells()
+        binned.append([name, *of_galaxies[2:]])
     peers = f"AutoGluon {results['AutoGluon, default preset']['version']}"
     header = ["", "accuracy", "log loss", "calibration error", "fit", "rows/s"]
     publish("classify-faint", header, overall, peers=peers)
@@ -139,9 +140,9 @@ def nested():
     features = train.columns.drop(["objid", "class"])
     model = Classifier(preset="paper-stack", features=features, by="r", bins=[20.5, 21])
     found, seconds = timed(model.cross_validate, train.assign(r=train.dered_r + train.extinction_r))
-    galaxies = found["bins"][0]["classes"]["GALAXY"]
+    of_galaxies = found["bins"][0]["classes"]["GALAXY"]
     shares = [
-        f"{100 * galaxies[s]:.1f} ± {100 * galaxies[s + '_error']:.1f}%"
+        f"{100 * of_galaxies[s]:.1f} ± {100 * of_galaxies[s + '_error']:.1f}%"
         for s in ("completeness", "contamination")
     ]
     header = ["accuracy", "log loss", "galaxy completeness, r 20.5 to 21", "contamination there", "time"]
@@ -157,7 +158,8 @@ def bzcat():
     settings = {
         "`paper-vote`": {"preset": "paper-vote"},
         "default": {},
-        "`--trust-gaps`": {"trust_gaps": True},
+        "`--no-temper`": {"temper": False},
+        "`--no-temper --trust-gaps`": {"temper": False, "trust_gaps": True},
     }
     unknown = pd.read_csv(catalog).query("`class` == 'BZU'")
     truth = unknown.name.map(pd.read_csv(later).set_index("name")["class"].str.upper())
@@ -228,8 +230,8 @@ def claims():
         [DATA / f"{name}_{part}.parquet" for part in ("train", "test")] for name in ("chandra", "sdss_bright")
     )
     cases = {
-        "4FGL, four classes, `--members xgboost`": (
-            Classifier(target="CLASS1", classes="psr,bll,fsrq,bcu", members="xgboost"),
+        "4FGL, four classes": (
+            Classifier(target="CLASS1", classes="psr,bll,fsrq,bcu"),
             fermi.filter(seen),
             fermi.filter(~seen),
             None,
@@ -253,6 +255,20 @@ def claims():
     publish("classify-purity", ["", *found["classes"]], rows)
 
 
+def classes():
+    path, saved, rows = WORK / "classes.parquet", WORK / "classes.skyjury", []
+    for size in (3000, 10_000):
+        table, seconds = galaxies(size, bands=6, seed=1).to_pandas(), []
+        for count in (10, 100):
+            label = pd.qcut(table.redshift.rank(method="first"), count, labels=False)
+            table.filter(regex="^mag_.$").assign(label=label).to_parquet(path, index=False)
+            seconds.append(
+                skyjury("fit", "classify", path, "--target", "label", "-o", saved, "--overwrite")[0]
+            )
+        rows.append([f"{size:,}", *(f"{one:.0f} s" for one in seconds), f"{seconds[1] / seconds[0]:.1f}"])
+    publish("classify-classes", ["rows", "10 classes", "100 classes", "ratio"], rows)
+
+
 def million(rows=1_000_000):
     train, test, saved = WORK / "sources.parquet", WORK / "sources-test.parquet", WORK / "sources.skyjury"
     write_table(train, stars_and_galaxies(rows), overwrite=True)
@@ -268,7 +284,7 @@ def million(rows=1_000_000):
 if __name__ == "__main__":
     sections = {
         section.__name__: section
-        for section in (default, best, autogluon, faint, nested, bzcat, blind, claims, million)
+        for section in (default, best, autogluon, faint, nested, bzcat, blind, claims, classes, million)
     }
     for name in sys.argv[1:] or sections:
         sections[name]()

@@ -138,6 +138,36 @@ def test_the_guard_wins_the_blind_test():
     assert nested["log_loss"] == pytest.approx(applied.scores_["log_loss"], abs=0.03)
 
 
+def test_rows_that_labellers_could_not_decide_are_tempered_and_no_others(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.standard_normal((3000, 4)), columns=[*"abcd"]).assign(id=np.arange(3000))
+    hidden = table[[*"abcd"]].sum(axis=1) + rng.standard_normal(3000)
+    table["class"], between = np.where(hidden > 0, "late", "early"), hidden.abs() < 0.7
+    train, truth, new = (
+        table.assign(**{"class": table["class"].mask(between)})[:2500],
+        table[:2500],
+        table[2500:],
+    )
+    quick().fit(train).save(tmp_path / "m.skyjury")
+    model, plain = skyjury.load(tmp_path / "m.skyjury"), quick(temper=False).fit(train)
+    assert model.evaluate(truth)["log_loss"] < 0.68 and plain.evaluate(truth)["log_loss"] > 0.8
+    assert "lie between the classes" in model.scores_["checks"][0]
+    assert model.predict(new).equals(plain.predict(new))
+    answers = model.predict(train[:20], explain=True)
+    total = answers.base_log_odds + answers.filter(like="contribution_").sum(axis=1)
+    assert total.to_numpy() == pytest.approx(logit(answers[["p_early", "p_late"]].max(axis=1)), abs=0.01)
+
+
+def test_unlabelled_rows_that_are_only_fainter_are_not_tempered():
+    rng, y = np.random.default_rng(0), np.arange(3000) % 2
+    brightness = rng.uniform(0.2, 2.5, 3000)
+    labelled = rng.random(3000) < np.where(brightness < 0.8, 0.2, 1)
+    x = rng.normal(brightness * (2 * y - 1))
+    table = pd.DataFrame({"x": x, "brightness": brightness, "class": np.where(labelled, y, np.nan)})
+    model = quick(members="svm").fit(table)
+    assert model.undecided_ is None and any("are harder" in check for check in model.scores_["checks"])
+
+
 def assert_comes_true(model, found):
     for name in ("accuracy", "log_loss", "auc"):
         error = np.hypot(model.scores_[f"{name}_error"], found[f"{name}_error"])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -14,6 +15,7 @@ from skyjury.classification import (
     LinearClassifier,
     SoftVote,
 )
+from skyjury.classification.combiners import fit_pool, pooled
 from skyjury.classification.metrics import accuracy, calibration_error, log_loss, losses
 from skyjury.classification.missingness import often_missing, plan_hiding
 from skyjury.classification.validation import Splits, cross_validate
@@ -34,6 +36,21 @@ def test_the_calibrated_vote_adds_independent_evidence_and_drops_noise():
     assert vote.needed_.tolist() == [True, True, False]
     assert vote.slopes_ == pytest.approx([1, 0.5], abs=0.04)
     assert np.diff(vote.bias_) == pytest.approx(-0.4, abs=0.04)
+
+
+def test_the_pool_is_at_the_least_loss_within_its_bounds():
+    rng = np.random.default_rng(0)
+    y, weight = rng.integers(5, size=400), rng.uniform(0.5, 1.5, 400)
+    scores = rng.normal(0, 3, (400, 3, 5)) + np.array([4, 2, -1])[:, None] * np.eye(5)[y][:, None]
+
+    def loss(values):
+        a, b = values[:3], values[3:]
+        prior = 2 * (a.sum() - 1) ** 2 + 30 * np.sum((a - a.mean()) ** 2) + 20 * b @ b
+        return weight @ losses(y, pooled(a, b, scores)) + prior / 2
+
+    direct = minimize(loss, np.zeros(8), bounds=[(0, None)] * 3 + [(None, None)] * 5, tol=1e-12).x
+    slopes, bias = fit_pool(scores, y, weight)
+    assert slopes[2] == 0 and [*slopes, *bias] == pytest.approx(direct, abs=1e-4)
 
 
 def test_the_soft_vote_recovers_a_mixture():

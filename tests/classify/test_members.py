@@ -14,6 +14,7 @@ from skyjury.classification import (
     ForestClassifier,
     JuryClassifier,
     LinearClassifier,
+    MixtureClassifier,
     NetworkClassifier,
     SupportVectorClassifier,
     TunedClassifier,
@@ -46,6 +47,7 @@ def blobs(rows, classes=3, seed=0):
         NetworkClassifier(layers=0, networks=1, edges=0, steps=100, decay=0.1, axes=False),
         SupportVectorClassifier(),
         LinearClassifier(),
+        MixtureClassifier(components=2),
         TunedClassifier(LinearClassifier(), steps=["pca"]),
         JuryClassifier([("linear", LinearClassifier())], cv=2),
     ],
@@ -72,7 +74,7 @@ def test_a_member_nears_the_exact_probabilities_whatever_the_units(name):
     assert log_loss(truth, p) < log_loss(truth, exact) + 0.06
 
 
-@pytest.mark.parametrize("name", ["xgboost", "forest", "svm", "linear"])
+@pytest.mark.parametrize("name", ["xgboost", "forest", "svm", "linear", "mixture"])
 def test_a_weight_acts_like_repeated_rows(name):
     X, y, _ = blobs(800, classes=2)
     p = new_member(name, 0).fit(np.zeros_like(X), y, np.where(y, 3.0, 1.0)).predict_proba(np.zeros((1, 3)))
@@ -123,12 +125,29 @@ def test_held_out_folds_choose_the_axes_for_correlated_magnitudes(member):
     table = bright_sources(1600).to_pandas()
     y, X = np.unique(table.pop("class"), return_inverse=True)[1], table.to_numpy(float)
     data = Rows(X[:800], y[:800], np.ones(800), np.arange(800) % 3, None, None)
-    assert choose_settings(member, [[{"axes": True}]], data, 0) == {"axes": True}
-    plain, rotated = (data.fit(member.set_params(axes=axes)) for axes in (False, True))
+    assert choose_settings(member, [[{"axes": True}]], data, 0).settings == {"axes": True}
+    plain, rotated = (data.fitting(member.set_params(axes=axes))() for axes in (False, True))
     assert log_loss(y[800:], rotated.predict_proba(X[800:])) < 0.5 * log_loss(
         y[800:], plain.predict_proba(X[800:])
     )
-    assert choose_settings(member, [[{"axes": False}], [{"random_state": 0}]], data, 0) == {}
+    assert choose_settings(member, [[{"axes": False}], [{"random_state": 0}]], data, 0).settings == {}
+    assert (
+        choose_settings(member.set_params(axes=False), [[{"axes": True}]], data, 0, rival=0.1).settings == {}
+    )
+
+
+def test_the_mixture_follows_a_thin_curved_locus_among_many_features():
+    rng = np.random.default_rng(0)
+    y, angle = rng.integers(2, size=3000), rng.uniform(0, 2 * np.pi, 3000)
+    X = (1 + 0.4 * y[:, None]) * np.column_stack([np.cos(angle), np.sin(angle)]) + rng.normal(
+        0, 0.05, (3000, 2)
+    )
+    wide = np.column_stack([X, rng.standard_normal((3000, 78))])
+    for features, fraction in ((X, 1), (wide, 0.05)):
+        member = MixtureClassifier(feature_fraction=fraction).fit(features[:2000], y[:2000])
+        assert member.score(features[2000:], y[2000:]) > 0.97
+    wide[:, -1] = wide[:, -2] + 0.2 * y + rng.normal(0, 0.03, 3000)  # the weakest of more axes than are kept
+    assert MixtureClassifier().fit(wide[:2000, 2:], y[:2000]).score(wide[2000:, 2:], y[2000:]) > 0.9
 
 
 def test_missing_values_do_not_drown_the_weak_axes():
@@ -146,4 +165,6 @@ def test_missing_values_do_not_drown_the_weak_axes():
 
 def test_the_useful_features_are_found_among_noise():
     X = np.random.default_rng(0).standard_normal((800, 20))
-    assert useful_features(X, X[:, 3] * (X[:, 11] + 1) > 0, np.ones(800), 2, 0).tolist() == [3, 11]
+    assert useful_features(
+        X, X[:, 3] * (X[:, 11] + 1) > X[:, 7] + X[:, 15], np.ones(800), 0.2, 0
+    ).tolist() == [3, 7, 11, 15]

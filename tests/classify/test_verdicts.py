@@ -95,7 +95,7 @@ def test_faults_of_calibration_that_cancel_are_still_named():
         (rng.random(8000) < true).astype(int) for true in (p[:, 1], np.array([0.15, 0.3, 0.7, 0.85])[level])
     )
     assert not [*of_scores(Scored(["a", "b"], honest, p, np.ones(8000)))]
-    assert "right on average" in next(of_scores(Scored(["a", "b"], crooked, p, np.ones(8000))))
+    assert "poorly calibrated" in next(of_scores(Scored(["a", "b"], crooked, p, np.ones(8000))))
 
 
 def survey(rows, seed, depth=0.0, boost=1.0):

@@ -5,6 +5,7 @@ from skyjury.classification.combiners import CalibratedVote, SoftVote
 from skyjury.classification.forest import ForestClassifier
 from skyjury.classification.jury import JuryClassifier
 from skyjury.classification.linear import LinearClassifier
+from skyjury.classification.mixture import MixtureClassifier
 from skyjury.classification.network import NetworkClassifier
 from skyjury.classification.svm import SupportVectorClassifier
 from skyjury.classification.tuning import TunedClassifier
@@ -15,6 +16,7 @@ __all__ = [
     "ForestClassifier",
     "JuryClassifier",
     "LinearClassifier",
+    "MixtureClassifier",
     "NetworkClassifier",
     "SoftVote",
     "SupportVectorClassifier",

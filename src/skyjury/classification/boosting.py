@@ -8,6 +8,8 @@ from skyjury.learning.folds import draw_seed
 from skyjury.learning.trees import fit_booster, predict_booster
 from skyjury.storage.schema import stored
 
+MOST_TREES = 3000  # each round grows one for each class
+
 
 @stored(
     "boosting-classifier",
@@ -25,7 +27,8 @@ class BoostingClassifier(ArrayClassifier):
     ----------
     trees, bins
         The number of boosting rounds, and the most thresholds on one feature: 200 and 128, or 100 and 32 for
-        few rows of many features or classes, where more cost much and gain nothing.
+        few rows of many features or classes, where more cost much and gain nothing. Many classes have fewer
+        rounds, which keeps the trees to 3,000.
     length
         A factor on the rounds, which leaves the rate as it is.
     rate, depth, penalty
@@ -72,7 +75,7 @@ class BoostingClassifier(ArrayClassifier):
         self.inputs_ = TreeInputs().fit(X, y, axes=self.axes)
         x = self.inputs_.transform(X)
         wide = size < 1 and X.shape[1] * (classes if classes > 2 else 1) > 200
-        trees = self.trees or (100 if wide else 200)
+        trees = self.trees or int(np.clip(MOST_TREES // classes, 20, 100 if wide else 200))
         self.booster_ = fit_booster(
             x,
             y,
@@ -94,10 +97,23 @@ class BoostingClassifier(ArrayClassifier):
         return p if p.ndim == 2 else np.column_stack([1 - p, p])
 
 
-def useful_features(X: np.ndarray, y: np.ndarray, weight: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """The places of the `count` features whose splits lower the loss most, in a few deep trees."""
+def useful_features(
+    X: np.ndarray, y: np.ndarray, weight: np.ndarray, fraction: float, seed: int
+) -> np.ndarray | None:
+    """The places of the features whose splits lower the loss most, in a few deep trees.
+
+    They are this `fraction` of all, but four at least. None if that leaves no feature out.
+    """
+    if (count := max(4, round(fraction * X.shape[1]))) >= X.shape[1]:
+        return None
     trees = BoostingClassifier(
-        trees=40, rate=0.2, depth=6, feature_share=0.6, penalty=1.0, bins=32, random_state=seed
+        trees=min(40, 400 // (y.max() + 1)) or 1,
+        rate=0.2,
+        depth=6,
+        feature_share=0.6,
+        penalty=1.0,
+        bins=32,
+        random_state=seed,
     )
     gain = trees.fit(X, y, weight).booster_.get_score(importance_type="total_gain")
     return np.sort(

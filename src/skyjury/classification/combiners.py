@@ -81,29 +81,52 @@ def fit_pool(
     keeps them finite when the classes separate, and firmly to each other, since few rows cannot tell
     similar members apart. It holds the biases near zero, where members that give probabilities have them.
     """
-    from scipy.optimize import minimize
+    from scipy.optimize import lsq_linear
 
     rows, members, classes = scores.shape
     # Rows last, since NumPy is slow to reduce over a short last axis.
     scores = np.ascontiguousarray((scores - scores.mean(axis=2, keepdims=True)).transpose(1, 2, 0), "f8")
-    truth, total = np.arange(classes)[:, None] == y, weight.sum()
     start = np.concatenate([np.full(members, 1 / members), np.zeros(classes)])
     precision = bias_precision * np.eye(members + classes)
     precision[:members, :members] = 2 + 30 * (np.eye(members) - 1 / members)
 
     def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        """The loss with the prior, and the probabilities."""
         logits = np.tensordot(parameters[:members], scores, 1) + parameters[members:, None]
         logits -= logits.max(axis=0)
-        odds = np.exp(logits)
+        odds, change = np.exp(logits.clip(-100)), parameters - start  # subnormal numbers are slow
         norm = odds.sum(axis=0)
-        residual, pull = (odds / norm - truth) * weight, precision @ (parameters - start)
-        loss = weight @ (np.log(norm) - logits[y, np.arange(rows)]) + pull @ (parameters - start) / 2
-        gradient = np.concatenate([np.tensordot(scores, residual, 2), residual.sum(axis=1)]) + pull
-        return loss / total, gradient / total
+        return weight @ (
+            np.log(norm) - logits[y, np.arange(rows)]
+        ) + change @ precision @ change / 2, odds / norm
 
-    bounds = [(0, None)] * members + [(None, None)] * classes
-    best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-9).x
-    return best[:members], best[members:]
+    # Newton's method within the bounds. Similar members make the problem too ill-conditioned for L-BFGS.
+    best, (loss, p) = start, objective(start)
+    least = np.concatenate([np.zeros(members), np.full(classes, -np.inf)])
+    for _ in range(50):
+        gradient, hessian = _derivatives(scores, y, weight, p)
+        gradient, root = gradient + precision @ (best - start), np.linalg.cholesky(hessian + precision)
+        step = lsq_linear(root.T, -np.linalg.solve(root, gradient), (least - best, np.inf), method="bvls").x
+        if -gradient @ step < 1e-10 * weight.sum():
+            break
+        while (tried := objective(best + step))[0] > loss and np.abs(step).max() > 1e-9:
+            step /= 2
+        best, (loss, p) = best + step, tried
+    return np.where(best[:members] > 1e-9, best[:members], 0), best[members:]
+
+
+def _derivatives(
+    scores: np.ndarray, y: np.ndarray, weight: np.ndarray, p: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The log loss's gradient and Hessian in the slopes and biases. `scores` is (members, classes, rows)."""
+    offsets, mass = scores - np.einsum("mkn,kn->mn", scores, p)[:, None], p * weight
+    weighted, totals = offsets * mass, mass.sum(axis=1)
+    gradient = [-offsets[:, y, np.arange(len(y))] @ weight, totals - np.bincount(y, weight, len(p))]
+    slopes, mixed = (
+        weighted.reshape(len(scores), -1) @ offsets.reshape(len(scores), -1).T,
+        weighted.sum(axis=2),
+    )
+    return np.concatenate(gradient), np.block([[slopes, mixed], [mixed.T, np.diag(totals) - mass @ p.T]])
 
 
 @stored("calibrated-vote", 2, "tolerance floor_ slopes_ bias_ weights_ needed_")

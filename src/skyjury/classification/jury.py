@@ -18,7 +18,7 @@ from skyjury.classification.imputation import Imputer
 from skyjury.classification.members import MEMBERS, default_members, new_member
 from skyjury.classification.missingness import Hiding, plan_hiding
 from skyjury.classification.rows import Rows
-from skyjury.classification.settings import Ladder, choose_settings
+from skyjury.classification.settings import Choice, Ladder, choose_settings
 from skyjury.learning.averages import effective_rows
 from skyjury.learning.blocks import chunks
 from skyjury.learning.folds import assign_folds, draw_seed, fit_rows, out_of_fold
@@ -68,7 +68,8 @@ class JuryClassifier(ArrayClassifier):
         and to impute those that training hardly ever saw.
     search
         For a member's name, lists of settings that go ever further in one direction. Held-out folds choose
-        among them. By default only the default members have any.
+        among them, unless the member starts far behind an earlier one. By default only the default members
+        have any.
     search_rows
         Two folds are held out for that search, and more until they have this many rows.
     random_state
@@ -198,9 +199,16 @@ class JuryClassifier(ArrayClassifier):
         learnt, shift = _hidden(data, hiding, rng) if hiding else data, None
         self.imputer_ = Imputer(learnt.X, rng) if self.guard_gaps else None
 
-        members, settings = self._choose_members(learnt, rows, seed, executor)
-        self.names_, estimators = zip(*members, strict=True)
-        blind = list(zip(*learnt.cross_fit(estimators, executor), strict=True))
+        members, search = self._members(rows, X.shape[1], seed)
+        choices: dict[str, Choice] = {}
+        for name, member in members:
+            rival = min((choice.loss for choice in choices.values()), default=np.inf)
+            choices[name] = choose_settings(
+                member, search.get(name, ()), learnt, self.search_rows, executor, rival
+            )
+        self.names_, settings = tuple(choices), {name: choice.settings for name, choice in choices.items()}
+        estimators = [clone(member).set_params(**settings[name]) for name, member in members]
+        blind = _cross_fit([*choices.values()], learnt, executor)
         votes = np.empty((len(learnt.X), len(estimators), len(self.classes_)))
         for k, fitted in enumerate(blind):
             votes[learnt.fold == k] = _in_slices(partial(self._votes, fitted), learnt.X[learnt.fold == k])
@@ -217,26 +225,17 @@ class JuryClassifier(ArrayClassifier):
         self._held_out = HeldOut(
             X, fold, every[:, :-1], opinions, juries, learnt.X[:rows], hiding, shift, settings
         )
-        self.estimators_ = run_all(
-            [partial(learnt.fit, m) for m in compress(estimators, self.kept_)], executor
-        )
+        self.estimators_ = run_all([*map(learnt.fitting, compress(estimators, self.kept_))], executor)
 
-    def _choose_members(
-        self, data: Rows, rows: int, seed: int, executor: Executor | None
-    ) -> tuple[list[tuple[str, BaseEstimator]], dict[str, dict[str, object]]]:
-        """The named members with the settings that the search chose, and those settings."""
-        members, search = self.estimators, self.search
-        if not members:
-            members = [
-                (name, new_member(name, seed))
-                for name in default_members(rows, data.X.shape[1], len(self.classes_))
-            ]
-            search = {name: MEMBERS[name].ladders for name, _ in members} if search is None else search
-        settings = {
-            name: choose_settings(member, (search or {}).get(name, ()), data, self.search_rows, executor)
-            for name, member in members
-        }
-        return [(name, clone(member).set_params(**settings[name])) for name, member in members], settings
+    def _members(
+        self, rows: int, features: int, seed: int
+    ) -> tuple[Sequence[tuple[str, BaseEstimator]], Mapping[str, Sequence[Ladder]]]:
+        """The named members, and the settings to try for each."""
+        if self.estimators:
+            return self.estimators, self.search or {}
+        names = default_members(rows, features, len(self.classes_))
+        search = {name: MEMBERS[name].ladders for name in names} if self.search is None else self.search
+        return [(name, new_member(name, seed)) for name in names], search
 
     def _fit_combiners(
         self, votes: np.ndarray, data: Rows, shift: Shift | None, rng: np.random.Generator
@@ -248,7 +247,7 @@ class JuryClassifier(ArrayClassifier):
             weight = np.resize(shift.weight, len(weight))
             weight *= effective_rows(shift.weight) / weight.sum()
         drawn, weight = thin_classes(data.y, weight, COMBINER_ROWS, rng)
-        subsets = [drawn, *(drawn & (data.fold != k) for k in range(data.fold.max() + 1))]
+        subsets = [drawn, *(drawn & (data.fold != k) for k in range(data.folds))]
         return run_all([partial(fit_rows, clone(combiner), votes, data.y, rows, weight) for rows in subsets])
 
     def _blind_jury(self, members: Sequence[BaseEstimator], combiner: BaseEstimator) -> Self:
@@ -291,6 +290,13 @@ class JuryClassifier(ArrayClassifier):
     def __getstate__(self) -> dict[str, object]:
         """The held-out rows stay behind when a jury is copied or sent to a worker."""
         return {name: value for name, value in super().__getstate__().items() if name != "_held_out"}
+
+
+def _cross_fit(choices: Sequence[Choice], data: Rows, executor: Executor | None) -> list[list[BaseEstimator]]:
+    """For each fold, the members that are blind to it. Those that the search has fitted are kept."""
+    pairs = [(k, choice) for k in range(data.folds) for choice in choices if k >= len(choice.blind)]
+    fitted = iter(run_all([data.fitting(choice.trial, k) for k, choice in pairs], executor))
+    return [[c.blind[k] if k < len(c.blind) else next(fitted) for c in choices] for k in range(data.folds)]
 
 
 def _hidden(data: Rows, hiding: Hiding, rng: np.random.Generator) -> Rows:

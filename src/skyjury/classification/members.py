@@ -9,11 +9,12 @@ from skyjury.classification.boosting import BoostingClassifier
 from skyjury.classification.combiners import FEW_ROWS
 from skyjury.classification.forest import ForestClassifier
 from skyjury.classification.linear import LinearClassifier
+from skyjury.classification.mixture import MixtureClassifier
 from skyjury.classification.network import NetworkClassifier
 from skyjury.classification.settings import Ladder
 from skyjury.classification.svm import SupportVectorClassifier
 
-MANY_ROWS = 100_000
+MANY_ROWS, MANY_CLASSES = 100_000, 20
 
 
 class Member(NamedTuple):
@@ -47,6 +48,12 @@ MEMBERS = {
         ForestClassifier, {"depth": [7, 12], "feature_share": [None, 0.7]}, {"trees": 20, "bins": 256}
     ),
     "mlp": Member(NetworkClassifier, {"decay": [0.2, 0.6, 2.0]}, {"networks": 1}, _NETWORK_LADDERS),
+    "mixture": Member(
+        MixtureClassifier,
+        {"components": [1, 4, 16]},
+        {},
+        [[{"feature_fraction": fraction} for fraction in (0.4, 0.2, 0.1)]],
+    ),
     "svm": Member(
         SupportVectorClassifier,
         {"C": [1.0, 10.0, 100.0]},
@@ -61,11 +68,20 @@ MEMBERS = {
 
 
 def default_members(rows: int, features: int, classes: int) -> list[str]:
-    """With many rows only boosted trees and the network earn a weight. Many classes slow a forest down."""
-    if rows > FEW_ROWS:
-        return ["xgboost", "oblique", "mlp"] if rows < MANY_ROWS else ["xgboost", "mlp"]
-    forest = ["forest"] if classes == 2 or classes * features <= 60 else []
-    return ["xgboost", "oblique", *forest, "mlp", "svm", "linear"]
+    """The members that earn their time on a table of this size, in the order in which they are searched.
+
+    Trees and the SVM are fitted once for each class, so many classes leave fewer of them.
+    """
+    wanted = {
+        "mixture": rows < MANY_ROWS,
+        "svm": rows <= FEW_ROWS and classes <= MANY_CLASSES,
+        "linear": rows <= FEW_ROWS,
+        "mlp": True,
+        "xgboost": True,
+        "oblique": rows < MANY_ROWS and classes <= MANY_CLASSES,
+        "forest": rows <= FEW_ROWS and (classes == 2 or classes * features <= 60),
+    }
+    return [name for name in wanted if wanted[name]]
 
 
 def new_member(name: str, seed: int) -> ArrayClassifier:

@@ -122,8 +122,9 @@ class NetworkClassifier(ArrayClassifier):
         return self._fit_checked(X, y, sample_weight, {"groups": groups, "noisy": noisy})
 
     def _trial_settings(self, features: int, noisy: bool) -> dict[str, object]:
-        futile = {"noisy_fraction": not noisy, "feature_fraction": features < 10}
-        return {"networks": 1} | {name: getattr(self, name) for name, fixed in futile.items() if fixed}
+        futile = {"noisy_fraction": not noisy, "feature_fraction": features < 20}
+        fewer: dict[str, object] = {"networks": max(1, (self.networks or 1) // 3)}
+        return fewer | {name: getattr(self, name) for name, fixed in futile.items() if fixed}
 
     def _fit(
         self,
@@ -134,9 +135,8 @@ class NetworkClassifier(ArrayClassifier):
         noisy: np.ndarray | None = None,
     ) -> None:
         rng = np.random.default_rng(draw_seed(self.random_state))
-        self.columns_, count = None, max(4, round(self.feature_fraction * X.shape[1]))
-        if count < X.shape[1]:
-            self.columns_ = useful_features(X, y, weight, count, draw_seed(self.random_state))
+        self.columns_ = useful_features(X, y, weight, self.feature_fraction, draw_seed(self.random_state))
+        if self.columns_ is not None:
             X, noisy = X[:, self.columns_], None if noisy is None else noisy[..., self.columns_]
         self.inputs_ = smooth_inputs(self.inputs, X, self.axes)
         x, size = self.inputs_.transform(X), weight.sum() / 10_000

@@ -36,16 +36,16 @@ PRESETS = {
     "default": Preset(),
     "best": Preset(
         {
-            "xgboost": {"trees": 900, "bins": 256},
-            "oblique": {"trees": 600},
-            "forest": {"trees": 150, "depth": 14},
-            "mlp": {"networks": 6, "units": 96},
-            "svm": {"centres": 1000},
+            "mixture": {"repeats": 3},
+            "svm": {"centres": 800},
             "linear": {},
+            "mlp": {"networks": 6, "units": 96},
+            "xgboost": {"trees": 500},
+            "oblique": {"trees": 400},
+            "forest": {"depth": 14},
         },
         tolerance=0.0005,
-        folds=10,
-        search_rows=5000,
+        search_rows=2000,
     ),
     # Li, Zhang, Li, Wang and Lin, on faint SDSS stars and galaxies.
     "paper-stack": Preset(

@@ -57,8 +57,7 @@ def estimate_priors(
         if feature is not None:
             ours, theirs, inside = _bins(X[:, feature], catalog[:, feature])
         ratio, clear = _ratio(p, weight, ours, catalog_p[inside], theirs[inside])
-        wanted = np.bincount(theirs, minlength=ours.max() + 1) + 0.5
-        selection = (wanted / np.bincount(ours, weight * ratio[y]).clip(1e-300))[ours]
+        selection = _matching(ours, weight * ratio[y], theirs)
         found = (adjust(catalog_p, ratio).sum(axis=0) + 0.5) / (len(catalog) + len(ratio) / 2)
         misfit = distances.excess(weight * ratio[y] * selection)
         large = np.abs(found - adjust(found, 1 / ratio)).max() > 0.03
@@ -85,6 +84,18 @@ def match_answers(weight: np.ndarray, p: np.ndarray, catalog_p: np.ndarray) -> n
     rough = 2 / len(theirs) + 2 / len(ours)  # a stratum of a few rows is left nearly alone
     weight = weight * ((want + rough) / (have + rough))[ours]
     return weight / weight.mean()
+
+
+def selection_weights(ours: np.ndarray, weight: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """Factors on the `weight` of our values of one feature that give them the distribution of theirs."""
+    our_bins, their_bins, _ = _bins(ours, theirs)
+    return _matching(our_bins, weight, their_bins)
+
+
+def _matching(ours: np.ndarray, weight: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """The same, from the bins of both."""
+    wanted = np.bincount(theirs, minlength=ours.max() + 1) + 0.5
+    return (wanted / np.bincount(ours, weight).clip(1e-300))[ours]
 
 
 def _bins(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

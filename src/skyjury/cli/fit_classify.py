@@ -23,6 +23,7 @@ def classify(
     agreement: Annotated[bool | None, Parameter(negative="--no-agreement")] = None,
     shares: str | None = None,
     trust_gaps: bool = False,
+    temper: Annotated[bool, Parameter(negative="--no-temper")] = True,
     combiner: str | None = None,
     tune: str | None = None,
     folds: int | None = None,
@@ -54,6 +55,8 @@ def classify(
         A=0.9,B=0.1: the class priors of the survey. `estimate` finds them from the unlabelled rows.
     trust_gaps
         Take missing values as evidence even where the unlabelled rows show that they mean something else.
+    temper
+        Make the answers for the training file's unlabelled rows less sure, if those lie between the classes.
     combiner
         calibrated, vote or stack, in place of the preset's.
     tune
@@ -97,6 +100,7 @@ def classify(
         agreement=agreement,
         shares=shares,
         trust_gaps=trust_gaps,
+        temper=temper,
         combiner=combiner,
         tune=tune,
         folds=folds,

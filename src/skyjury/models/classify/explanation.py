@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import logit
 
 from skyjury.classification.explanation import contributions, nearest
 from skyjury.classification.jury import JuryClassifier
@@ -41,14 +42,18 @@ class Explainer:
         """The work for one object."""
         return self.background.size * len(self.sources)
 
-    def columns(self, X: np.ndarray, likeliest: np.ndarray, unanswered: np.ndarray) -> dict[str, Column]:
-        """The output columns of `--explain`."""
+    def columns(
+        self, X: np.ndarray, p: np.ndarray, factor: np.ndarray, unanswered: np.ndarray
+    ) -> dict[str, Column]:
+        """The output columns of `--explain`, for answers `p` whose log odds were tempered by `factor`."""
         if self.cells > MOST_CELLS:
             raise InputError(
                 f"--explain would take seconds an object on this model's {len(self.sources):,} columns and "
                 "colours. Fit again on at most 500, with --features."
             )
-        base, parts, near = self._explain(X, likeliest)
+        base, parts, near = self._explain(X, p.argmax(axis=1))
+        parts *= factor[:, None]
+        base = np.where(factor == 1, base, logit(p.max(axis=1)) - parts.sum(axis=1))
         base[unanswered], parts[unanswered] = np.nan, np.nan
         origins = self.features.origins()[[self.features.sources.index(name) for name in self.sources]]
         text = pa.array([self._in_words(row) for row in parts], pa.string(), mask=unanswered)

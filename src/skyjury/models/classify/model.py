@@ -39,6 +39,7 @@ from skyjury.models.classify.decision import Decision, Shares, check_levels, sta
 from skyjury.models.classify.explanation import Explainer
 from skyjury.models.classify.sample import TrainingSample, sample_size
 from skyjury.models.classify.training import Training, no_rows, prepare, unlabelled_features, with_classes
+from skyjury.models.classify.undecided import Undecided
 from skyjury.models.labelled import Labelled
 from skyjury.models.options import listed
 from skyjury.models.origin import Origin, rows_of
@@ -57,7 +58,7 @@ LEAK = (
     "classify-model",
     2,
     f"{MODEL_FIELDS} classes match_case trust_gaps threshold purity agreement shares combiner tune folds by "
-    "bins jury_ features_ domain_ often_missing_ leaks_ decision_ sample_",
+    "bins temper undecided_ jury_ features_ domain_ often_missing_ leaks_ decision_ sample_",
 )
 class Classifier(TableModel):
     """Class probabilities, and a verdict that may be "uncertain".
@@ -96,6 +97,8 @@ class Classifier(TableModel):
         The class priors of the survey, if not as in training: ``{class: prior}``, or "estimate".
     trust_gaps
         Take missing values as evidence even where the unlabelled rows show that they mean something else.
+    temper
+        Make the answers for the training file's unlabelled rows less sure, if those lie between the classes.
     combiner, tune, folds
         In place of the preset's: "calibrated", "vote" or "stack"; any of "grid", "backward" and "pca".
     by, bins
@@ -127,6 +130,7 @@ class Classifier(TableModel):
         agreement: bool | None = None,
         shares: Shares | None = None,
         trust_gaps: bool = False,
+        temper: bool = True,
         combiner: str | None = None,
         tune: Sequence[str] | None = None,
         folds: int | None = None,
@@ -138,7 +142,7 @@ class Classifier(TableModel):
         if folds is not None and folds < 2:
             raise InputError(f"--folds must be 2 or more, not {folds}.")
         self.classes = dict(classes) if isinstance(classes, Mapping) else listed(classes)
-        self.match_case, self.trust_gaps = match_case, trust_gaps
+        self.match_case, self.trust_gaps, self.temper = match_case, trust_gaps, temper
         self.threshold, self.purity, self.agreement, self.shares = threshold, purity, agreement, shares
         self.combiner, self.tune, self.folds = combiner, listed(tune), folds
         self.by, self.bins = by, listed(bins)
@@ -229,7 +233,7 @@ class Classifier(TableModel):
         """
         pairs = zip(self.decision_.classes.names, self.decision_.priors, strict=True)
         priors = ", ".join(f"{name} {prior:.1%}" for name, prior in pairs)
-        return f"Assumed class priors: {priors}. {self.decision_}"
+        return f"Assumed class priors: {priors}. {self.decision_} {self.undecided_ or ''}".rstrip()
 
     def evaluate(
         self,
@@ -422,7 +426,10 @@ class Classifier(TableModel):
         self._decide(training, base, base if priors is None else priors, weight)
 
         outside = self._outside(unlabelled.X).mean() if unlabelled else 0.0
-        findings = reports.Findings(weight, unlabelled, unreachable, outside, self.leaks_)
+        wanted = self.temper and not PRESETS[self.preset].published
+        self.undecided_ = Undecided.find(training, jury) if wanted else None
+        concerns = [str(self.undecided_)] if self.undecided_ else []
+        findings = reports.Findings(weight, unlabelled, unreachable, outside, self.leaks_, concerns)
         self.scores_, sections = reports.fit(training, jury, self.decision_, findings, bins)
         return rows, sections
 
@@ -466,15 +473,24 @@ class Classifier(TableModel):
         return replace(self.decision_, base=found.expected, priors=found.found, held_out=held)
 
     def _answer(self, table: pa.Table, votes: bool = False, explain: bool = False) -> Answers:
-        X, voters = self.features_.transform(table), len(self.jury_.estimators_) + 1
-        opinions = self.jury_.opinions(X) if len(X) else np.ones((0, voters, len(self.classes_)))
+        X = self.features_.transform(table)
+        opinions = self._opinions(table, X)
         answers = self._answers(X, opinions, votes)
         if explain:
             if not (explainer := self._explainer()):
                 raise InputError("--explain needs training rows, which skyjury 0.1 did not store. Fit again.")
-            likeliest = adjust(opinions[:, -1], self.decision_.ratio).argmax(axis=1)
-            answers.columns |= explainer.columns(X, likeliest, answers.flagged[Flag.NO_ANSWER])
+            p, factor = adjust(opinions[:, -1], self.decision_.ratio), np.ones(len(X))
+            if self.undecided_ and len(X):
+                factor[self.undecided_.rows.contains(table)] = self.undecided_.separation
+            answers.columns |= explainer.columns(X, p, factor, answers.flagged[Flag.NO_ANSWER])
         return answers
+
+    def _opinions(self, table: pa.Table, X: np.ndarray) -> np.ndarray:
+        """(rows, voters, classes) for a table and its features, with the training priors."""
+        if not len(X):
+            return np.ones((0, len(self.jury_.estimators_) + 1, len(self.classes_)))
+        opinions = self.jury_.opinions(X)
+        return self.undecided_.tempered(table, opinions, self.decision_.base) if self.undecided_ else opinions
 
     def _answers(self, X: np.ndarray, opinions: np.ndarray, votes: bool = False) -> Answers:
         missing, weights = np.isnan(X), take(self.jury_.final_estimator_.weights_, self.jury_.kept_)
@@ -498,7 +514,7 @@ class Classifier(TableModel):
         for batch in chunks(len(rows), self._batch_rows({})):  # the features are far larger than the table
             X = self.features_.transform(rows.table[batch])
             empty[batch], outside[batch] = np.isnan(X).all(axis=1), self._outside(X)
-            opinions.append(self.jury_.opinions(X))
+            opinions.append(self._opinions(rows.table[batch], X))
         rows, answered = rows.drop(empty, "have no measurement"), np.concatenate(opinions)[~empty]
         bins = reports.choose_bins(rows, self.features_, self.by, self.bins)
         parts = self.features_, self.jury_, self.decision_, self._explainer()

@@ -45,6 +45,7 @@ class Findings:
     unreachable: float | None  # if those weights stand for the unlabelled rows: the fraction that they miss
     outside: float  # the fraction of the unlabelled rows that lie outside the training data
     leaks: dict[str, tuple[float, int]]
+    concerns: list[str]  # for the checks
 
 
 def choose_bins(
@@ -156,7 +157,10 @@ def nested(
 
 def _scores(training: Training, scored: Scored, decision: Decision, found: Findings) -> list[Report]:
     """The checks and the headline scores. Whatever the report scores after them is weighted as they are."""
-    concerns, name = [*checks.of_scores(scored)], training.applied_to or "the unlabelled rows"
+    concerns, name = (
+        [*found.concerns, *checks.of_scores(scored)],
+        training.applied_to or "the unlabelled rows",
+    )
     if found.unlabelled is None:
         return [checks.section(concerns, compared=False), answers.overall("Held-out scores", "value", scored)]
     priors = found.unlabelled.priors

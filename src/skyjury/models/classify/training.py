@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from skyjury.errors import InputError
 from skyjury.features.aliases import find_aliases
@@ -29,6 +30,7 @@ class Training:
     catalog: np.ndarray | None  # features of --apply-to, or else of the file's rows that are not learnt from
     applied_to: str | None  # the name of --apply-to
     noisy: np.ndarray | None  # see `ClassifierFeatures.noisy_copies`
+    left_over: pa.Table | None  # the file's rows that are not learnt from, if most of its rows are
 
     @property
     def weight(self) -> np.ndarray:
@@ -71,6 +73,8 @@ def prepare(
         chosen.codes(rows.table[rows.target], by_name=False) < 0,
         apply_to.name if apply_to else None,
     )
+    unlabelled = others.sum() if rows.stands_for is None else rows.stands_for[others].sum()
+    left_over = rows.table.filter(others) if FEWEST_UNLABELLED <= unlabelled < (~others).sum() else None
     if apply_to is None and others.sum() >= FEWEST_UNLABELLED:
         apply_to = open_catalog(rows.table.filter(others))
     rows = with_classes(replace(rows, notes=[*rows.notes, *notes]), chosen, by_name=False)
@@ -92,9 +96,8 @@ def prepare(
             raise no_rows(applied_to)
         catalog = None
     noisy = None if published else features.noisy_copies(rows.table, seed)
-    return Training(
-        rows.with_copies_grouped(columns.columns), chosen, features, X, y, catalog, applied_to, noisy
-    )
+    rows = rows.with_copies_grouped(columns.columns)
+    return Training(rows, chosen, features, X, y, catalog, applied_to, noisy, left_over)
 
 
 def with_classes(rows: Labelled, classes: Classes, *, by_name: bool = True) -> Labelled:

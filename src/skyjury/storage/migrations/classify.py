@@ -82,4 +82,5 @@ def _jury(old: Fields) -> Record:
 @migrates("classify-model", 1)
 def _model(old: Fields) -> Record:
     new = {"match_case": False, "often_missing_": False, "sample_": None}  # every missing value was flagged
+    new |= {"temper": True, "undecided_": None}
     return Record("classify-model", 2, {"spectra_": None} | renamed(old, leaks_="giveaways_") | new)
