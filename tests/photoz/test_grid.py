@@ -101,3 +101,20 @@ def test_copies_of_an_object_do_not_shrink_the_standard_error():
     assert mean_and_error(values.repeat(5), None, np.arange(200).repeat(5)) == pytest.approx(
         (values.mean(), stats.sem(values))
     )
+
+
+@given(st.floats(0.004, 0.1), st.floats(0.1, 1.8), st.sampled_from([0, 5.0]))
+def test_a_thinned_grid_keeps_densities_and_the_even_grid(width, centre, z_max):
+    even, centres = g.make_grid(2, 1201), np.linspace(0.9, 1.1, 40)[:, None] * centre
+    densities = stats.norm.pdf(even, centres, width)
+    few = g.thinned(even, densities, z_max)
+    back = g.regrid(stats.norm.pdf(few, centres, width), few, even)
+    assert len(few) < 300
+    assert np.sum((back - densities) ** 2) < 2 * g.THINNING_ERROR * np.sum(densities**2)
+    assert g.evenly(few)[:1201] == pytest.approx(even, abs=2e-5)
+    assert few[-1] == pytest.approx(max(z_max, 2), abs=2e-3)
+
+
+def test_the_mode_of_a_parabola_is_exact_on_uneven_steps():
+    grid, tops = np.array([0, 0.1, 0.4, 0.5, 0.9, 1]), np.array([0.15, 0.33, 0.47, 0.62])
+    assert g.mode(np, 1 - (grid - tops[:, None]) ** 2, grid) == pytest.approx(tops)

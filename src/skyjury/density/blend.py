@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from skyjury.density.calibration import Calibration, remap
-from skyjury.density.grid import cumulate, integrate, normalise, odds, quantiles, summarise
+from skyjury.density.grid import TINY, cumulate, integrate, normalise, odds, quantiles, summarise
 from skyjury.density.metrics import RowScores, cde_losses
 from skyjury.density.weights import Weights
 from skyjury.learning.arrays import Array, Nest
@@ -17,6 +17,7 @@ from skyjury.learning.blocks import map_rows
 from skyjury.storage.schema import stored
 
 Answers = dict[str, np.ndarray]
+MEMBERS_WRONG = 0.1  # the chance that, for a fainter galaxy, the members rule out its true redshift
 
 
 class Term(NamedTuple):
@@ -40,9 +41,10 @@ class Extrapolation(NamedTuple):
     """Densities for what the labelled rows do not show, which take the members' place as far as needed."""
 
     terms: list[Term]  # their mean is the density
-    grid: np.ndarray  # the members' own, perhaps with a tail
+    spare: Sequence[Member]  # members without weight, which have a say for fainter rows
+    grid: np.ndarray  # on which all densities are worked out
     weight: np.ndarray  # (rows,): its part of the whole density, which the calibration does not touch
-    yielded: np.ndarray  # (rows,): the part of that which goes back to the members where the two agree
+    pooled: np.ndarray  # (rows,): the part of that in which the members have a say, as far as they agree
     least_weight: float  # its part of the rest
     unlabelled: np.ndarray  # (points,): 1 at redshifts that labels do not reach, where it alone speaks
     doubt: float  # a lesser probability there is mostly the prior's, and is played down
@@ -90,19 +92,22 @@ class Blend:
             rows["calibration"] = self.calibration.at(X, 1 - extrapolation.weight if extrapolation else 1)
             fixed["least_factor"] = np.float32(self.calibration.least_factor)
         if extrapolation:
+            terms += [member.term(X, grid) for member in extrapolation.spare]
             terms += extrapolation.terms
             weight = extrapolation.weight
             rows["extrapolated"] = weight + extrapolation.least_weight * (1 - weight)
-            rows["yielded"] = weight * extrapolation.yielded
+            rows["pooled"] = weight * extrapolation.pooled
             for name in ("unlabelled", "doubt", "odds"):
                 fixed[name] = np.float32(getattr(extrapolation, name))
         if truth is not None:
             rows["truth"] = truth
         if isinstance(z_phot, np.ndarray):
             rows["z_phot"], z_phot = z_phot.clip(*self.grid[[0, -1]]), "z_mean"
-        function = _row_function(
-            tuple(term.expand for term in terms), tuple(rows), z_phot, pdf, tuple(levels)
+        expansions, spare = (
+            tuple(term.expand for term in terms),
+            len(extrapolation.spare) if extrapolation else 0,
         )
+        function = _row_function(expansions, spare, tuple(rows), z_phot, pdf, tuple(levels))
         arrays = [term.rows for term in terms] + [np.asarray(values, np.float32) for values in rows.values()]
         return map_rows(function, fixed | {"terms": [term.arrays for term in terms]}, *arrays)
 
@@ -110,6 +115,7 @@ class Blend:
 @cache  # so that equal requests share one compilation
 def _row_function(
     expansions: tuple[Callable[..., Array], ...],
+    spare: int,
     names: tuple[str, ...],
     z_phot: str | None,
     pdf: bool,
@@ -119,17 +125,18 @@ def _row_function(
         rows = dict(zip(names, arrays[len(expansions) :], strict=True))
         grid, members, answers = fixed["grid"], rows["weights"].shape[1], {}
 
-        def expanded(k: int) -> Array:
-            return normalise(expansions[k](xp, fixed["terms"][k], arrays[k], grid), grid)
-
-        each = [expanded(k) for k in range(members)]
+        densities = [
+            normalise(expand(xp, fitted, own, grid), grid)
+            for expand, fitted, own in zip(expansions, fixed["terms"], arrays, strict=False)
+        ]
+        each = densities[:members]
         density = reduce(add, (rows["weights"][:, k, None] * own for k, own in enumerate(each)))
         if "truth" in rows:
             losses = [cde_losses(xp, own, grid, rows["truth"]) for own in each]
             answers["member_losses"] = xp.stack(losses, axis=1)
         if "extrapolated" in rows:
-            other = reduce(add, map(expanded, range(members, len(expansions)))) / (len(expansions) - members)
-            density, answers["unlabelled"] = _extrapolated(xp, density, other, rows, fixed)
+            means = _mean(densities[: members + spare]), _mean(densities[members + spare :])
+            density, answers["unlabelled"] = _extrapolated(xp, density, *means, rows, fixed)
         if "calibration" in rows:
             cdf = cumulate(xp, density, grid)
             density = remap(xp, density, cdf, rows["calibration"], fixed["least_factor"])
@@ -151,16 +158,28 @@ def _row_function(
     return answer
 
 
+def _mean(densities: list[Array]) -> Array:
+    return reduce(add, densities) * (1 / len(densities))
+
+
 def _extrapolated(
-    xp: Any, density: Array, other: Array, rows: dict[str, Array], fixed: dict[str, Nest]
+    xp: Any, density: Array, plain: Array, other: Array, rows: dict[str, Array], fixed: dict[str, Nest]
 ) -> tuple[Array, Array]:
-    """The members' `density` mixed with the `other`, and the probability that this adds beyond the labels."""
-    overlap = integrate(
-        xp.sqrt(density) * xp.sqrt(other), fixed["grid"]
-    )  # Bhattacharyya's: 1 if they are equal
-    weight = rows["extrapolated"] - rows["yielded"] * overlap**4
-    beyond = integrate(other * fixed["unlabelled"], fixed["grid"])
+    """The members' `density` mixed with the `other`, and the probability that this adds beyond the labels.
+
+    For a fainter galaxy the members' weights mean little, so their `plain` mean speaks. Among the labelled
+    redshifts its geometric mean with the `other` takes the latter's place, as far as the two overlap.
+    """
+    grid, unlabelled, weight = fixed["grid"], fixed["unlabelled"], rows["extrapolated"]
+    beyond = integrate(other * unlabelled, grid)
     credence = fixed["odds"] / (fixed["odds"] * beyond + xp.maximum(1 - beyond, 0))
     kept = (1 - weight) * credence * xp.minimum(credence * beyond / fixed["doubt"], 1) ** 2
-    own = (1 - weight - kept * beyond)[:, None] * density
-    return own + other * (weight[:, None] + kept[:, None] * fixed["unlabelled"]), (weight + kept) * beyond
+
+    geometric = xp.sqrt(((1 - MEMBERS_WRONG) * plain + MEMBERS_WRONG * other) * other) * (1 - unlabelled)
+    overlap = integrate(geometric, grid) + TINY  # Bhattacharyya's: 1 if they are equal
+    pooled = rows["pooled"] * xp.minimum(overlap, 1)
+    mixed = (1 - weight - kept * beyond)[:, None] * density
+    mixed += other * ((weight - pooled)[:, None] + (kept + pooled)[:, None] * unlabelled)
+    return mixed + (pooled * xp.maximum(1 - beyond, 0) / overlap)[:, None] * geometric, (
+        weight + kept
+    ) * beyond

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from skyjury.density.base import DensityEstimator, Seed
 from skyjury.density.blend import Answers, Term
-from skyjury.density.grid import spacing
+from skyjury.density.grid import local_step
 from skyjury.learning.arrays import Array, Nest
 from skyjury.learning.blocks import map_rows
 from skyjury.learning.folds import draw_seed
@@ -128,7 +128,7 @@ class GPz(DensityEstimator):
 
     def term(self, X: np.ndarray, grid: np.ndarray) -> Term:
         mean, scarcity, noise = self._moments(X).T
-        width = np.maximum(np.sqrt(scarcity + noise), spacing(grid) / 2)
+        width = np.maximum(np.sqrt(scarcity + noise), np.interp(mean, grid, local_step(grid)) / 2)
         centre = mean.clip(grid[0] - 3 * width, grid[-1] + 3 * width)
         return Term(_gaussians, (), np.column_stack([centre, width]).astype(np.float32))
 

@@ -3,6 +3,7 @@
 A batch of densities has shape (rows, points). Functions that take `xp` run on NumPy or `jax.numpy`.
 """
 
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from skyjury.learning.blocks import argmax
 QUANTILES = {"z_q025": 0.025, "z_q16": 0.16, "z_median": 0.5, "z_q84": 0.84, "z_q975": 0.975}
 ODDS_WIDTH = 0.06  # times 1 + z
 PEAK_WINDOWS = (0.1, 0.05, 0.03)  # times 1 + z
-TAIL_STEP = 0.015  # times 1 + z
+WIDEST_STEP = 0.015  # times 1 + z
+THINNING_ERROR = 0.003  # the integrated squared error of a thinned density, over its integrated square
 TINY = 1e-15
 
 
@@ -22,25 +24,47 @@ def make_grid(z_max: float, points: int, z_min: float = 0.0) -> np.ndarray:
 
 
 def spacing(grid: Array) -> float:
-    """The step of an even grid, or of the even part before a tail."""
+    """The step of an even grid, or of the one that `thinned` took its points from."""
     return grid[1] - grid[0]
 
 
-def with_tail(grid: np.ndarray, z_max: float) -> np.ndarray:
-    """An even grid continued to `z_max` at some of its own steps: as few as broad densities need."""
-    step, places = float(grid[-1] - grid[0]) / (len(grid) - 1), list(range(len(grid)))
-    while (z := grid[0] + step * places[-1]) < z_max:
-        widest = min(int(TAIL_STEP * (1 + z) / step), places[-1] - places[-2] + 1)
-        places.append(places[-1] + max(widest, 1))
-    if len(places) > len(grid):  # see `_running_sum`
-        places += [places[-1] + more + 1 for more in range(-len(places) % 16)]
-    return np.append(grid, grid[0] + step * np.array(places[len(grid) :])).astype(np.float32)
+def thinned(grid: np.ndarray, densities: np.ndarray, z_max: float) -> np.ndarray:
+    """As few points of an even grid, continued to `z_max`, as densities like these need.
+
+    Linear interpolation over steps h has the squared error h^4 f''^2 / 120. For a given number of points its
+    integral is least if h goes as the mean of f''^2 to the power -1/5.
+    """
+    from scipy.ndimage import maximum_filter1d
+
+    step = float(grid[-1] - grid[0]) / (len(grid) - 1)
+    z = grid[0] + step * np.arange(max(len(grid), int(np.ceil((z_max - grid[0]) / step)) + 1))
+    bending = np.zeros(len(z))  # each point's part of the relative error, for an h of one step
+    bending[1 : len(grid) - 1] = np.sum(np.diff(densities, 2) ** 2, axis=0) / (120 * np.sum(densities**2))
+    closeness = maximum_filter1d(bending, 9) ** 0.2
+    closeness *= (np.sum(closeness) / THINNING_ERROR) ** 0.25
+    closeness = np.maximum(closeness, step / (WIDEST_STEP * (1 + z.clip(0))))
+
+    def places(factor: float) -> np.ndarray:
+        count = np.append(0, np.cumsum(np.minimum(factor * closeness[1:], 1)))
+        return np.union1d(np.unique(np.floor(count + 1e-9), return_index=True)[1], [1, len(z) - 1])
+
+    # Vector instructions and `_running_sum` are fastest on a multiple of 16.
+    kept = places(1)
+    wanted = min(len(kept) + -len(kept) % 16, len(z))
+    kept = places(bisect_left(range(4000), wanted, key=lambda k: len(places(1 + k / 2000))) / 2000 + 1)
+    return z[kept].astype(np.float32)
 
 
 def evenly(grid: np.ndarray) -> np.ndarray:
-    """The even grid, in float64, from which `with_tail` took its points."""
+    """The even grid, in float64, from which `thinned` took its points."""
     points = round(float((grid[-1] - grid[0]) / spacing(grid))) + 1
     return np.linspace(float(grid[0]), float(f"{grid[-1]:.6g}"), points)
+
+
+def steps_along(grid: np.ndarray, places: int = 256) -> np.ndarray:
+    """The step of the grid in each of so many equal parts of its range."""
+    middles = grid[0] + (np.arange(places) + 0.5) / places * (grid[-1] - grid[0])
+    return _step_after(grid)[_locate(np, grid, middles)[0]]
 
 
 def regrid(density: np.ndarray, grid: np.ndarray, new: np.ndarray) -> np.ndarray:
@@ -141,8 +165,10 @@ def mode(xp: Any, density: Array, grid: Array) -> Array:
     """The top of the parabola through the highest point and its neighbours."""
     middle = xp.clip(argmax(xp, density), 1, len(grid) - 2)
     left, top, right = xp.take_along_axis(density, middle[:, None] + np.array([-1, 0, 1]), axis=1).T
-    shift = (right - left) / xp.maximum(2 * (2 * top - left - right), TINY)
-    return xp.clip(grid[middle] + xp.clip(shift, -1, 1) * local_step(grid)[middle], grid[0], grid[-1])
+    before, after = _step_after(grid)[middle - 1], _step_after(grid)[middle]
+    rise, fall = (top - left) * after, (top - right) * before
+    shift = (rise * after - fall * before) / xp.maximum(2 * (rise + fall), TINY * after)
+    return grid[middle] + xp.clip(shift, -before, after)
 
 
 def main_peak(xp: Any, density: Array, grid: Array) -> Array:

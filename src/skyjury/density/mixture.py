@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skyjury.density.blend import Term
-from skyjury.density.grid import spacing
+from skyjury.density.grid import steps_along
 from skyjury.density.network import NETWORK_FIELDS, DensityNetwork, with_network_parameters
 from skyjury.learning.arrays import Array, Nest
 from skyjury.learning.blocks import sum_over
@@ -47,18 +47,20 @@ class MixtureNetwork(DensityNetwork):
 
     def term(self, X: np.ndarray, grid: np.ndarray) -> Term:
         numbers = np.array([self.centre_, self.scale_, self.least_log_width_], np.float32)
-        return Term(_peaks(self.squarings_), (self.layers_, numbers), self._inputs(X))
+        return Term(_peaks(self.squarings_), (self.layers_, numbers, steps_along(grid)), self._inputs(X))
 
 
 @cache
 def _peaks(squarings: int) -> Callable[..., Array]:
     def expand(xp: Any, arrays: Nest, x: Array, grid: Array) -> Array:
-        networks, (centre, scale, least_log_width) = arrays
+        networks, (centre, scale, least_log_width), steps = arrays
         parts = zip(*[_mixture(xp, layers, x, least_log_width) for layers in networks], strict=True)
         log_weights, centres, log_widths = (xp.concatenate(part, axis=1).T for part in parts)
         centres = xp.clip(centre + scale * centres, 2 * grid[0] - grid[-1], 2 * grid[-1] - grid[0])
         # A peak narrower than half a step could fall between the grid's points.
-        sharpness = 1 / xp.maximum(scale * xp.exp(xp.minimum(log_widths, 10)), spacing(grid) / 2)
+        place = xp.clip((centres - grid[0]) * (len(steps) / (grid[-1] - grid[0])), 0, len(steps) - 1)
+        least = xp.take(steps, place.astype(np.int32), mode="clip") / 2
+        sharpness = 1 / xp.maximum(scale * xp.exp(xp.minimum(log_widths, 10)), least)
 
         def component(height: Array, centre: Array, sharpness: Array) -> Array:
             fall = grid - centre[:, None]

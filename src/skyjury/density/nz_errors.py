@@ -39,8 +39,15 @@ class Cells:
         def edges(values: np.ndarray, count: int) -> np.ndarray:
             return np.quantile(values if len(values) else [0], np.arange(1, count) / count)
 
-        strips = int(np.clip(len(magnitude) // (4 * ROWS_PER_CELL), 1, MOST_STRIPS))
-        levels = int(np.clip(len(magnitude) // (2 * strips * ROWS_PER_CELL), 1, 5))
+        def telling(name: str, least: float) -> float:
+            """How many parts differ by enough to matter. More would only sort the rows by their folds."""
+            return np.ptp(np.quantile(answers[name], [0.02, 0.98])) / least
+
+        widths = telling("z_phot", 0.2 * np.median(answers["z_std"]))
+        strips = int(np.clip(min(len(magnitude) // (4 * ROWS_PER_CELL), widths), 1, MOST_STRIPS))
+        levels = int(
+            np.clip(min(len(magnitude) // (2 * strips * ROWS_PER_CELL), telling("odds", 0.05)), 1, 5)
+        )
         z_phot = edges(answers["z_phot"], strips)
         strip = np.searchsorted(z_phot, answers["z_phot"])
         middles = np.array([edges(magnitude[strip == k], 2)[0] for k in range(strips)])

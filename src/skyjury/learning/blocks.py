@@ -16,6 +16,9 @@ from skyjury.learning.parallel import run_all
 BLOCK = 256  # rows whose intermediate arrays stay in a core's cache
 BLOCKS_PER_CALL = 16
 COMPILE_FROM = 20_000
+WIDE_VECTORS = {
+    "xla_cpu_prefer_vector_width": 512
+}  # bits, where the processor has them; XLA's default is 256
 
 _COMPILING = Lock()
 _JOB_ROWS: ContextVar[int] = ContextVar("rows of the whole job", default=0)
@@ -98,7 +101,9 @@ def _blockwise(function: Callable[..., Any]) -> Any:
             return jax.lax.map(lambda block: function(jnp, parameters, *block), arrays)
 
     # Each core works on its own blocks, so splitting a block between the cores only adds waiting.
-    return jax.jit(run, compiler_options={"xla_disable_hlo_passes": "cpu-parallel-task-assigner"})
+    return jax.jit(
+        run, compiler_options=WIDE_VECTORS | {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+    )
 
 
 def argmax(xp: Any, values: Array) -> Nest:

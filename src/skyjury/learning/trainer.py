@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from skyjury.learning.arrays import Array, Nest
+from skyjury.learning.blocks import WIDE_VECTORS
 from skyjury.learning.folds import resample
 
 Loss = Callable[..., Any]
@@ -86,4 +87,4 @@ def _loop(loss: Loss) -> tuple[Any, Lock]:
 
         return jax.lax.scan(step, state, (batches, rates))[0]
 
-    return jax.jit(run), Lock()
+    return jax.jit(run, compiler_options=WIDE_VECTORS), Lock()

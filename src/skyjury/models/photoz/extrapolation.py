@@ -11,7 +11,6 @@ from sklearn.base import clone
 
 from skyjury.density import augmentation
 from skyjury.density.base import DensityEstimator
-from skyjury.density.grid import with_tail
 from skyjury.density.mixture import MixtureNetwork
 from skyjury.density.sed.fluxes import Fluxes
 from skyjury.density.sed.model import SedModel, as_matrix
@@ -74,11 +73,13 @@ class Teacher:
     bands: np.ndarray  # the numbers of those that the SED model knows
     unlabelled: Fluxes
     z_max: float | None
+    out_of_reach: float  # the fraction of the catalogue; the more the network answers, the longer it trains
 
     def teach(self, lesson: Lesson, everything: Lesson | None, sed: SedModel | None, seed: int) -> Taught:
         """Train a network on one lesson, and then go on with `everything`."""
         rng, objects = np.random.default_rng(seed), len(lesson.z)
-        steps = int(np.clip(min(35 * objects**0.5, 2 * objects), 1500 if sed else 200, 12_000))
+        steps = np.clip(min(35 * objects**0.5, 2 * objects), 1500 if sed else 200, 12_000)
+        steps = int(steps * (1 + 1.5 * self.out_of_reach))
         X, z = self._rows(lesson, sed, ROWS_PER_STEP * steps, rng)
         blind = MixtureNetwork(
             networks=1,
@@ -116,9 +117,7 @@ class Teacher:
         return self.features.matrix(augmentation.degraded(rows.take(kept), rng)), z[kept]
 
 
-def whole_grid(
-    grid: np.ndarray, highest: float, z: np.ndarray, weight: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The members' grid with a tail to `highest`, and on it a step from 0 to 1 where the labels end."""
-    grid, end = with_tail(grid, highest), quantile(z, 0.995, weight)
-    return grid, ((grid - end) / (0.05 * (1 + end)) + 0.5).clip(0, 1).astype(np.float32)
+def beyond_labels(grid: np.ndarray, z: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """On the grid, a step from 0 to 1 where the labelled redshifts `z` end."""
+    end = quantile(z, 0.995, weight)
+    return ((grid - end) / (0.05 * (1 + end)) + 0.5).clip(0, 1).astype(np.float32)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skyjury.density.grid import thinned
 from skyjury.density.sed.misfit import Misfit
 from skyjury.density.sed.model import FEWEST_BANDS, SedModel, as_matrix
 from skyjury.density.sed.spectra import highest_redshift
@@ -21,7 +22,7 @@ from skyjury.features.redshift import Observed, RedshiftFeatures, RedshiftInputs
 from skyjury.learning.members import MemberChoice
 from skyjury.learning.parallel import blas_threads, run_all
 from skyjury.learning.shift import estimate_shift
-from skyjury.models.photoz.extrapolation import Lesson, Teacher, fit_sed_models, halves, whole_grid
+from skyjury.models.photoz.extrapolation import Lesson, Teacher, beyond_labels, fit_sed_models, halves
 from skyjury.models.photoz.held_out import HeldOut, join_extrapolator, odds_of_distant
 from skyjury.models.photoz.pipeline import Extrapolator, Features, Pipeline, Prepared
 from skyjury.models.photoz.presets import new_members, protocol_for, rounded_up
@@ -106,7 +107,8 @@ def fit_pipeline(
     rows, fluxes = features.prepare(observed), flux_features.fluxes(observed)
     others = flux_features.fluxes(unlabelled).joined(*([flux_features.fluxes(catalog)] if catalog else []))
     others = others if len(others.flux) >= FEWEST_UNLABELLED else others.take(slice(0))
-    toward = _toward(rows, features.prepare(catalog), labels, seed, executor) if catalog else None
+    prepared = features.prepare(catalog) if catalog else None
+    toward = _toward(rows, prepared, labels, seed, executor) if prepared else None
     scoring = weight if toward is None else toward
     split = split_rows(
         scoring,
@@ -150,7 +152,9 @@ def fit_pipeline(
     trust = (1 - wrong).clip(1e-3) if wrong.mean() > NEGLIGIBLE_WRONG else np.ones(len(z))
 
     teacher, everything = (
-        Teacher(flux_features, bands, others, settings.z_max),
+        Teacher(
+            flux_features, bands, others, settings.z_max, float(prepared.weight.mean()) if prepared else 0
+        ),
         Lesson(fluxes, z, weight * trust),
     )
     lessons = [
@@ -184,8 +188,10 @@ def fit_pipeline(
         scored, observed.take(scored), stack.validation_.blind, features, None, np.zeros(len(scored))
     )
     if taught:
-        highest = 0 if settings.z_max else max(one.highest for one in taught)
-        grid, beyond = whole_grid(stack.grid_, highest, z, weight * trust)
+        grid, highest = stack.grid_, 0 if settings.z_max else max(one.highest for one in taught)
+        if not settings.grid_points and (highest or not published):
+            grid = thinned(grid, stack.validation_.scored.densities, highest)
+        beyond = beyond_labels(grid, z, weight * trust)
         extrapolator = Extrapolator(
             [one.blind for one in taught], grid, beyond * (not without_sed), None if without_sed else bands
         )
@@ -200,7 +206,9 @@ def fit_pipeline(
                 replace(extrapolator, least_weight=least),
                 replace(stack.blend_, calibration=calibration),
             )
-        extrapolator = replace(extrapolator, networks=[one.final for one in taught])
+        tried = zip(held_out.blind[0].blend.members, stack.weights_.values(), strict=True)
+        spare = [member for member, own in tried if protocol.spare and not (own or settings.members)]
+        extrapolator = replace(extrapolator, networks=[one.final for one in taught], spare=spare)
     fitted = stack.members_.values() if alone else [one.sed for one in taught]
     seds = [one for one in fitted if isinstance(one, SedModel)]
     misfit = Misfit.learn(seds[0].population_, bands, fluxes, others) if seds else None

@@ -25,7 +25,7 @@ class Prepared(NamedTuple):
     weight: (
         np.ndarray
     )  # the extrapolator's; 1 if a value is missing that the labelled rows hardly ever lacked
-    yielded: np.ndarray  # see `Extrapolation`
+    pooled: np.ndarray  # see `Extrapolation`
 
 
 @stored("photoz-features", 1, "colours fluxes reach")
@@ -51,22 +51,23 @@ class Features:
             measures = _measures(self.fluxes, fluxes) if len(self.reach.starts) else None
         outside = self.reach.domain.outside(self.colours.domain(X, rows))
         incomplete = rows.missing[:, self.reach.rare].any(axis=1)
-        beyond, yielded = self.reach.beyond(outside, measures)
-        return Prepared(X, fluxes, beyond, outside, np.maximum(beyond, incomplete), yielded * ~incomplete)
+        beyond, pooled = self.reach.beyond(outside, measures)
+        return Prepared(X, fluxes, beyond, outside, np.maximum(beyond, incomplete), pooled * ~incomplete)
 
 
-@stored("extrapolator", 1, "networks grid unlabelled bands doubt odds least_weight")
+@stored("extrapolator", 1, "networks grid unlabelled bands doubt odds least_weight spare")
 @dataclass(frozen=True)
 class Extrapolator:
     """Networks that answer where the members cannot, having learnt from simulated and degraded rows."""
 
     networks: Sequence[Member]
-    grid: np.ndarray  # the members', perhaps with a tail
+    grid: np.ndarray  # some of the members' points, and perhaps a tail
     unlabelled: np.ndarray  # see `Extrapolation`
     bands: np.ndarray | None  # the numbers of those that they see, if not all
     doubt: float = 0.3  # see `Extrapolation`
     odds: float = 1.0  # likewise
     least_weight: float = 0.0  # which they have even among the labelled rows
+    spare: Sequence[Member] = ()  # see `Extrapolation`
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,10 @@ class Pipeline:
         z_phot, extrapolation, own = self.z_phot(X), None, self.extrapolator
         weight = rows.weight
         if own and (
-            own.least_weight or own.unlabelled.any() or weight.any() or len(own.grid) > len(self.blend.grid)
+            own.least_weight
+            or own.unlabelled.any()
+            or weight.any()
+            or not np.array_equal(own.grid, self.blend.grid)
         ):
             inputs = (
                 self.features.fluxes.matrix(rows.fluxes.only(own.bands))
@@ -109,7 +113,15 @@ class Pipeline:
             if isinstance(z_phot, np.ndarray):  # a point stack knows no more than its members
                 z_phot = np.where(weight > 0.5, np.nan, z_phot)
             extrapolation = Extrapolation(
-                terms, own.grid, weight, rows.yielded, own.least_weight, own.unlabelled, own.doubt, own.odds
+                terms,
+                own.spare,
+                own.grid,
+                weight,
+                rows.pooled,
+                own.least_weight,
+                own.unlabelled,
+                own.doubt,
+                own.odds,
             )
         answers = self.blend.answer(
             X, z_phot, pdf=pdf, levels=levels, truth=truth, extrapolation=extrapolation

@@ -22,6 +22,9 @@ class Protocol:
     members: Sequence[str]
     settings: dict[str, Any]  # of every member that knows them
     stack: dict[str, Any] = field(default_factory=dict)
+    spare: bool = (
+        False  # whether members without weight are kept, for galaxies fainter than the labelled ones
+    )
 
 
 PRESETS = {
@@ -42,7 +45,7 @@ PRESETS = {
         },
     ),
 }
-FOR_FEW_ROWS = Protocol([*MIXTURES, "sed"], {}, {"tolerance": 0.003})
+FOR_FEW_ROWS = Protocol([*MIXTURES, "sed"], {}, {"tolerance": 0.003}, spare=True)
 
 
 def protocol_for(preset: str, rows: int) -> Protocol:

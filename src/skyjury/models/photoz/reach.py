@@ -11,7 +11,7 @@ from skyjury.storage.schema import stored
 RARE = 0.02  # the members cannot learn what a missing value means if fewer of their rows have it
 
 
-@stored("label-reach", 1, "domain rare starts widths odd_colours members_part")
+@stored("label-reach", 1, "domain rare starts widths odd_colours")
 @dataclass(frozen=True)
 class Reach:
     """Gives each row a number from 0, where labelled rows like it abound, to 1, where there are none.
@@ -24,7 +24,6 @@ class Reach:
     starts: np.ndarray  # (measures,), or empty
     widths: np.ndarray
     odd_colours: float  # the number for a row outside the domain
-    members_part: float = 0.65  # of the answer for a fainter row, if they agree with the extrapolator
 
     @classmethod
     def learn(cls, coordinates: np.ndarray, missing: np.ndarray, measures: np.ndarray | None) -> Self:
@@ -39,7 +38,7 @@ class Reach:
         return cls(domain, rare, starts.astype("f4"), widths.astype("f4"), 0.5)
 
     def beyond(self, outside: np.ndarray, measures: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """That number for each row, given which are outside the domain; and the part left to the members.
+        """That number for each row, given which are outside the domain; and how far the members have a say.
 
         They still know much about a galaxy that is only fainter. Of a noisier one they do not.
         """
@@ -48,4 +47,4 @@ class Reach:
             return odd, np.zeros_like(odd)
         steps = ((measures - self.starts) / self.widths).clip(0, 1)
         noisy = steps[:, 1:].max(axis=1)
-        return np.maximum.reduce([odd, steps[:, 0], noisy]), self.members_part * (1 - noisy)
+        return np.maximum.reduce([odd, steps[:, 0], noisy]), 1 - noisy

@@ -10,10 +10,11 @@ from skyjury.storage.schema import Fields, Record
 def _model(old: Fields) -> Record:
     """The network for missing bands answered alone, and only rows that lacked one."""
     colours, grid = old["features_"], old["stack_"].fields["grid_"]
-    ramps = {"starts": np.empty(0), "widths": np.empty(0), "odd_colours": 0.0, "members_part": 0.0}
+    ramps = {"starts": np.empty(0), "widths": np.empty(0), "odd_colours": 0.0}
     reach = Record("label-reach", 1, {"domain": old["domain_"], "rare": colours.fields["rare"]} | ramps)
     nowhere = {
         "unlabelled": np.zeros_like(grid),
+        "spare": [],
         "bands": None,
         "doubt": 1.0,
         "odds": 1.0,
