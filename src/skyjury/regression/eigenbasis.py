@@ -45,7 +45,7 @@ class Eigenbasis:
         self._coarse = max(np.count_nonzero(factor.diagonal()[:rank] ** 2 > COARSE), FEW)
 
         to_basis = Projection(kernel, self.centres, self._to_basis.T, float(np.median(self.noise)))
-        parts = chunks(len(sample), max(8 * BLOCK, len(sample) // TASKS + 1))
+        parts = chunks(len(sample), max(16 * BLOCK, len(sample) // TASKS + 1))
         sums = run_all([partial(self._sums, to_basis, part) for part in parts])
         self._hessian, projection = (np.sum(terms, axis=0) for terms in zip(*sums, strict=True))
         self.h, V = _descending(self._hessian)
@@ -57,7 +57,7 @@ class Eigenbasis:
         """Phi' N^-1 Phi and Phi' N^-1 t over some rows, whose `noise` gains what the basis leaves out."""
         x, t, noise = self.sample.x[part], self.sample.t[part], self.noise[part]
         sums = np.zeros((len(self.centres) + 1,) * 2)
-        for rows in chunks(len(x), 2 * BLOCK):
+        for rows in chunks(len(x), 4 * BLOCK):
             basis = to_basis(x[rows])[0]
             noise[rows] += (self.kernel.diagonal(x[rows]) - squares(basis)).clip(0)
             whitened = np.column_stack([basis, t[rows].astype(basis.dtype)])

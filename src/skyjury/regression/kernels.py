@@ -11,8 +11,8 @@ from skyjury.learning.distances import squared_distances
 from skyjury.learning.parallel import run_all
 from skyjury.storage.schema import stored
 
-BLOCK = 1024  # rows whose kernel values are held at once
-CACHED = 2**15  # kernel values whose intermediate arrays stay in a core's cache
+BLOCK = 512  # rows whose kernel values are held at once
+CACHED = 2**16  # kernel values whose intermediate arrays stay in a core's cache
 
 
 def in_blocks(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:

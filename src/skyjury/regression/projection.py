@@ -5,7 +5,7 @@ import numpy as np
 from skyjury.learning.blocks import chunks
 from skyjury.regression.kernels import Kernel
 
-COLUMNS = 192  # in each product; more would waste work on the zeros of a triangular matrix
+COLUMNS = 128  # in each product; more would waste work on the zeros of a triangular matrix
 LARGE = 50_000  # entries of a matrix, from which single precision is worth trying
 PROBES = 48
 ROUNDING = 0.005  # of the noise variance; what single precision may change in a row's sum of squares

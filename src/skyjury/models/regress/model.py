@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -21,10 +22,12 @@ from skyjury.io.renaming import Rename
 from skyjury.io.sample import sample_rows
 from skyjury.io.strict_json import PlainData
 from skyjury.learning.averages import effective_rows
+from skyjury.learning.blocks import chunks
 from skyjury.learning.distances import copies
 from skyjury.learning.domain import TrainingDomain
 from skyjury.learning.folds import take
 from skyjury.learning.members import MemberChoice
+from skyjury.learning.parallel import run_all
 from skyjury.models.base import MODEL_FIELDS, TableModel
 from skyjury.models.labelled import Labelled
 from skyjury.models.options import check_column_names, listed
@@ -47,6 +50,7 @@ from skyjury.report.regress.scored import Names, Report, Scored
 from skyjury.storage.schema import stored
 
 APPLIED_ROWS = 20_000
+TASK_ROWS = 16_384
 DESCRIPTIONS = {
     "prediction": "The predicted {}",
     "std": "The standard deviation of {} about the prediction",
@@ -104,7 +108,7 @@ class Regressor(TableModel):
     job, title = "regress", "Regression"
     target_name = "target"
     takes_spectra = True
-    batch_rows = 16_384
+    batch_rows = 2 * TASK_ROWS
 
     def __init__(
         self,
@@ -339,10 +343,14 @@ class Regressor(TableModel):
         missing = np.isnan(X).any(axis=1) | self.features_.lacks_bar(table)
         if errors is not None:
             missing, errors = missing | np.isnan(errors), np.nan_to_num(errors)
-        if answered.any():
-            feature_errors = take(self.features_.errors(table), answered)
-            values[:, answered] = self.jury_.predict(X[answered], take(errors, answered), feature_errors)
-        outside = self.domain_.outside(self._coordinates(X))
+        feature_errors, outside = self.features_.errors(table), np.empty(len(X), bool)
+
+        def answer(part: slice) -> None:
+            if len(rows := part.start + np.flatnonzero(answered[part])):
+                values[:, rows] = self.jury_.predict(X[rows], take(errors, rows), take(feature_errors, rows))
+            outside[part] = self.domain_.outside(self._coordinates(X[part]))
+
+        run_all([partial(answer, part) for part in chunks(len(X), TASK_ROWS)])
         flagged = {Flag.MISSING: missing, Flag.OUTSIDE: outside, Flag.NO_ANSWER: ~answered}
         return Answers(self._columns(Prediction(*values)), flagged)
 
