@@ -68,7 +68,8 @@ def test_a_member_nears_the_exact_probabilities_whatever_the_units(name):
     (X, y, _), (test, truth, exact) = blobs(1500), blobs(3000, seed=1)
 
     def in_odd_units(X):
-        return np.column_stack([1e44 * 10 ** X[:, 0], 1e-50 * X[:, 1], X[:, 2]])
+        first = X[:, 0] if name == "svm-range" else 10 ** X[:, 0]  # that member alone takes no logarithms
+        return np.column_stack([1e44 * first, 1e-50 * X[:, 1], X[:, 2]])
 
     p = new_member(name, 0).fit(in_odd_units(X), y).predict_proba(in_odd_units(test))
     assert log_loss(truth, p) < log_loss(truth, exact) + 0.06

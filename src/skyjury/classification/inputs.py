@@ -1,6 +1,6 @@
 """Features as each kind of member needs them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -146,6 +146,11 @@ class TreeInputs:
 
 
 def smooth_inputs(kind: str, X: np.ndarray, axes: bool) -> RobustInputs | Scaler:
-    """ "robust" inputs, or the papers' "standard": mean imputation, then mean 0 and variance 1."""
-    check_choice("kind of inputs", kind, ("robust", "standard"))
-    return RobustInputs().fit(X, axes=axes) if kind == "robust" else Scaler.standard(X)
+    """ "robust" inputs; the papers' "standard": mean imputation, then mean 0 and variance 1; or "range",
+    which divides by a quarter of the range instead, and so leaves a feature that seldom varies small.
+    """
+    check_choice("kind of inputs", kind, ("robust", "standard", "range"))
+    if kind == "robust":
+        return RobustInputs().fit(X, axes=axes)
+    scaler, extent = Scaler.standard(X), np.fmax.reduce(X) - np.fmin.reduce(X)
+    return scaler if kind == "standard" else replace(scaler, scale=np.fmax(extent / 4, scaler.scale / 2))

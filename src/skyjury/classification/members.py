@@ -14,7 +14,7 @@ from skyjury.classification.network import NetworkClassifier
 from skyjury.classification.settings import Ladder
 from skyjury.classification.svm import SupportVectorClassifier
 
-MANY_ROWS, MANY_CLASSES = 100_000, 20
+SMALL, MANY_ROWS, MANY_CLASSES = 1500, 100_000, 20
 
 
 class Member(NamedTuple):
@@ -60,6 +60,11 @@ MEMBERS = {
         {"exact_rows": 300, "centres": 150},
         [[{"axes": True}], [{"C": 10.0}, {"C": 100.0}]],
     ),
+    "svm-range": Member(
+        partial(SupportVectorClassifier, inputs="range", C=10.0, exact_rows=SMALL),
+        {"C": [1.0, 10.0, 100.0]},
+        {},
+    ),
     "linear": Member(
         LinearClassifier, {"C": [0.03, 0.3, 3.0]}, {}, [[{"C": 0.05}], [{"C": 5.0}, {"C": 50.0}]]
     ),
@@ -75,6 +80,7 @@ def default_members(rows: int, features: int, classes: int) -> list[str]:
     wanted = {
         "mixture": rows < MANY_ROWS,
         "svm": rows <= FEW_ROWS and classes <= MANY_CLASSES,
+        "svm-range": rows <= SMALL and classes <= MANY_CLASSES,
         "linear": rows <= FEW_ROWS,
         "mlp": True,
         "xgboost": True,

@@ -50,7 +50,7 @@ class NetworkClassifier(ArrayClassifier):
         The fraction of each batch that comes from the `noisy` copies, if `fit` is given any.
     inputs
         "robust" takes logarithms of columns that span decades, scales by percentiles and marks missing
-        values. "standard" imputes the mean and scales to unit variance.
+        values. "standard" imputes the mean and scales to unit variance, and "range" by the range.
     axes
         Whether robust inputs also have the features' principal axes, each with a spread of one.
     feature_fraction

@@ -38,6 +38,7 @@ PRESETS = {
         {
             "mixture": {"repeats": 3},
             "svm": {"centres": 800},
+            "svm-range": {},
             "linear": {},
             "mlp": {"networks": 6, "units": 96},
             "xgboost": {"trees": 500},

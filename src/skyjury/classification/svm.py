@@ -37,7 +37,7 @@ class SupportVectorClassifier(ArrayClassifier):
         The rows of that approximation, which is Nystrom's (Williams and Seeger 2001).
     inputs
         "robust" takes logarithms of columns that span decades, scales by percentiles and marks missing
-        values. "standard" imputes the mean and scales to unit variance.
+        values. "standard" imputes the mean and scales to unit variance, and "range" by the range.
     axes
         Whether robust inputs also have the features' principal axes, each with a spread of one.
     random_state
