@@ -181,11 +181,11 @@ def unlabelled():
         for way, keys in (ways | {"`--labels` by position": ["ra", "dec"]}).items():
             write_table(labels, pa.concat_tables(known).select([*keys, "y"]), overwrite=True)
             options = ["--target", "y", *features, *(["--labels", labels] if keys else [])]
-            seconds, peak = skyjury("fit", "regress", source, *options, "-o", model, "--overwrite")
-            peaks.setdefault(way, []).append(f"{1000 * peak:.0f} MB, {seconds:.1f} s")
+            _, peak = skyjury("fit", "regress", source, *options, "-o", model, "--overwrite")
+            peaks.setdefault(way, []).append(f"{1000 * peak:.0f}")
     source.unlink()
     rows = [[way, *found] for way, found in peaks.items()]
-    publish("unlabelled-memory", ["The labels are", "1 million rows", "10 million rows"], rows)
+    publish("unlabelled-memory", ["The labels are", "1 million rows (MB)", "10 million rows (MB)"], rows)
 
 
 def steps(table):
