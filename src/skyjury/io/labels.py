@@ -159,7 +159,7 @@ def matchable_rows(
             first = whole = _first_labels(batch, labels, keys[:1])[0] if keys else np.full(len(batch), -1)
             if len(keys) > 1:
                 whole = _first_labels(batch, labels, keys)[0]
-            kept, agreed = whole >= 0, agreed or (whole >= 0).any()
+            kept, agreed = whole >= 0, agreed or bool((whole >= 0).any())
             if there is not None and (here := directions(batch)) is not None:
                 apart = np.linalg.norm(here[kept] - there[whole[kept]], axis=1)
                 kept[kept] = ~(apart > chord(_SAME_OBJECT_ARCSEC))
