@@ -78,7 +78,7 @@ def default_members(rows: int, features: int, classes: int) -> list[str]:
     Trees and the SVM are fitted once for each class, so many classes leave fewer of them.
     """
     wanted = {
-        "mixture": rows < MANY_ROWS,
+        "mixture": rows < MANY_ROWS and features <= 1000,
         "svm": rows <= FEW_ROWS and classes <= MANY_CLASSES,
         "svm-range": rows <= SMALL and classes <= MANY_CLASSES,
         "linear": rows <= FEW_ROWS,

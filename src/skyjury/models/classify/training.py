@@ -73,8 +73,9 @@ def prepare(
         chosen.codes(rows.table[rows.target], by_name=False) < 0,
         apply_to.name if apply_to else None,
     )
-    unlabelled = others.sum() if rows.stands_for is None else rows.stands_for[others].sum()
-    left_over = rows.table.filter(others) if FEWEST_UNLABELLED <= unlabelled < (~others).sum() else None
+    all_read = rows.stands_for is None or (rows.stands_for[others] == 1).all()  # not just a sample of them
+    few = all_read and FEWEST_UNLABELLED <= others.sum() < (~others).sum()
+    left_over = rows.table.filter(others) if few else None
     if apply_to is None and others.sum() >= FEWEST_UNLABELLED:
         apply_to = open_catalog(rows.table.filter(others))
     rows = with_classes(replace(rows, notes=[*rows.notes, *notes]), chosen, by_name=False)
