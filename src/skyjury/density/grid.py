@@ -129,7 +129,8 @@ def _cell(xp: Any, density: Array, index: Array) -> tuple[Array, Array]:
 
 def _locate(xp: Any, grid: Array, z: Array) -> tuple[Array, Array]:
     """The cell that holds each z, and how far into it that lies, from 0 to 1."""
-    index = xp.clip(xp.searchsorted(grid, z, side="right") - 1, 0, len(grid) - 2)
+    options = {} if xp is np else {"method": "compare_all"}  # XLA's bisection is slower
+    index = xp.clip(xp.searchsorted(grid, z, side="right", **options) - 1, 0, len(grid) - 2)
     return index, xp.clip((z - grid[index]) / _step_after(grid)[index], 0, 1)
 
 

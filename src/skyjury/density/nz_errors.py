@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 ROWS_PER_CELL, MOST_STRIPS = 10, 250
-LEAST_DOUBT = 0.1  # see `NzCalibration.doubt`
-UNTESTED_DOUBT = 1.0
+UNSEEN_ERROR = 0.25  # of the inner test's widths: a survey lies farther from its labels than that test can go
+UNTESTED_DOUBT = 0.5  # see `NzCalibration.doubt`
 NEIGHBOURING_BINS = 0.5  # the correlation between the errors of extrapolating in any two bins
 
 
@@ -113,14 +113,16 @@ class NzCalibration:
         float  # the variance of unseen rows' residuals over that of these, of which some were trained on
     )
     zero_points: np.ndarray  # (corrected bands, rows): how z_mean moves with an error of each correction
-    doubt: np.ndarray  # (2,): the errors of an extrapolated mean and width, in units of the densities' widths
+    doubt: (
+        np.ndarray
+    )  # (2,): the errors of an extrapolated mean and width, over the root of the densities' widths
 
     @property
     def columns(self) -> int:
         return 2 * self.cells.count + 2
 
     def tallies(self, answers: Answers, magnitude: np.ndarray) -> Tallies:
-        """Each object's weight in its cell, in reach and in all; its extrapolated width; its variance."""
+        """Each object's weight in its cell, in reach and in all; its extrapolated root width; its variance."""
         cell, beyond = self.cells(answers, magnitude), answers["extrapolated"]
         columns = np.column_stack(
             [cell, self.cells.count + cell, np.tile([-2, -1], (len(cell), 1)) + self.columns]
@@ -128,7 +130,7 @@ class NzCalibration:
         return Tallies(
             columns,
             np.column_stack(
-                [1 - beyond, np.ones(len(cell)), beyond * answers["z_std"], answers["z_std"] ** 2]
+                [1 - beyond, np.ones(len(cell)), beyond * np.sqrt(answers["z_std"]), answers["z_std"] ** 2]
             ),
         )
 
@@ -212,7 +214,10 @@ class NzCalibration:
 
 
 def doubt_of_extrapolating(tests: Sequence[InnerTest]) -> np.ndarray:
-    """`NzCalibration.doubt`: the typical errors of mean and width in bins of the inner tests' rows."""
+    """`NzCalibration.doubt`: the typical errors of mean and width in bins of the inner tests' rows.
+
+    Broad densities err more, but less than in proportion, since much of their width is noise and far tails.
+    """
     found = []
     for test in tests:
         order = np.argsort(test.z_mean)
@@ -220,14 +225,12 @@ def doubt_of_extrapolating(tests: Sequence[InnerTest]) -> np.ndarray:
         for rows in np.split(order, np.searchsorted(place, [0.25, 0.5, 0.75])):
             if (weight := test.weight[rows]).sum() > 0:
                 z, mean, std = test.z[rows], test.z_mean[rows], test.z_std[rows]
-                true, ours, typical = (np.average(values, weights=weight) for values in (z, mean, std))
+                true, ours, typical, root = np.average([z, mean, std, np.sqrt(std)], axis=1, weights=weight)
                 squares = np.average([(z - true) ** 2, (mean - ours) ** 2 + std**2], axis=1, weights=weight)
-                found.append([(ours - true) / typical, np.subtract(*np.sqrt(squares)) / typical])
-    return (
-        np.hypot(np.sqrt(np.mean(np.square(found), axis=0)), LEAST_DOUBT)
-        if found
-        else np.full(2, UNTESTED_DOUBT)
-    )
+                found.append(
+                    np.hypot([ours - true, np.subtract(*np.sqrt(squares))], UNSEEN_ERROR * typical) / root
+                )
+    return np.sqrt(np.mean(np.square(found), axis=0)) if found else np.full(2, UNTESTED_DOUBT)
 
 
 def _of_means(moves: np.ndarray) -> np.ndarray:

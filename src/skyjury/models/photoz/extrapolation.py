@@ -80,6 +80,9 @@ class Teacher:
         rng, objects = np.random.default_rng(seed), len(lesson.z)
         steps = np.clip(min(35 * objects**0.5, 2 * objects), 1500 if sed else 200, 12_000)
         steps = int(steps * (1 + 1.5 * self.out_of_reach))
+        # Far from the labels, the spectra and the catalogue's redshifts take more rounds to agree.
+        more = round(4 * self.out_of_reach)
+        sed = self._continued(sed, lesson, 0 if everything else more)
         X, z = self._rows(lesson, sed, ROWS_PER_STEP * steps, rng)
         blind = MixtureNetwork(
             networks=1,
@@ -93,12 +96,16 @@ class Teacher:
         )
         final = blind.fit(X, z)
         if everything:
-            if sed:
-                rows = as_matrix(everything.rows.in_bands(self.bands))
-                sed = sed._refitted(rows, everything.z, sample_weight=everything.weight)
+            sed = self._continued(sed, everything, 1 + more)
             X, z = self._rows(everything, sed, ROWS_PER_STEP * steps, rng)
             final = copy(blind).set_params(steps=3 * steps)._refitted(X, z)
         return Taught(blind, final, sed, 1.05 * float(np.quantile(z, 0.999)) if sed else 0.0)
+
+    def _continued(self, sed: SedModel | None, lesson: Lesson, times: int) -> SedModel | None:
+        for _ in range(times):
+            rows = as_matrix(lesson.rows.in_bands(self.bands))
+            sed = sed and sed._refitted(rows, lesson.z, sample_weight=lesson.weight)
+        return sed
 
     def _rows(
         self, lesson: Lesson, sed: SedModel | None, count: int, rng: np.random.Generator
