@@ -92,13 +92,14 @@ def test_a_selection_of_a_dataframe_keeps_its_index(model):
     assert answers["object_id"].equals(frame["object_id"][frame["mag_i"] < 22.5])
 
 
-def test_the_compiled_path_agrees_with_numpy(model):
-    many, few = model.predict(TEST.take(np.arange(21_000) % 3000)), model.predict(TEST)
+def test_the_compiled_path_agrees_with_numpy(model, monkeypatch):
+    few, few_scores = model.predict(TEST), model.evaluate(TEST)
+    monkeypatch.setattr("skyjury.density.blend.COMPILED_VALUES", 0)
+    many, many_scores = model.predict(TEST), model.evaluate(TEST)
     for name in ("z_mean", "z_std", "z_q16", "z_q975", "z_phot", "odds"):
-        assert np.mean(np.abs(numbers(many, name)[-3000:] - numbers(few, name)) > 2e-4) < 0.002, name
-    many, few = model.evaluate(TEST.take(np.arange(21_000) % 3000)), model.evaluate(TEST)
+        assert np.mean(np.abs(numbers(many, name) - numbers(few, name)) > 2e-4) < 0.002, name
     for name in ("cde_loss", "log_score", "crps", "pit_ks"):
-        assert many[name] == pytest.approx(few[name], rel=2e-3), name
+        assert many_scores[name] == pytest.approx(few_scores[name], rel=2e-3), name
 
 
 def test_a_small_prediction_imports_neither_jax_nor_xgboost(model, tmp_path):

@@ -17,6 +17,7 @@ from skyjury.learning.blocks import map_rows
 from skyjury.storage.schema import stored
 
 Answers = dict[str, np.ndarray]
+COMPILED_VALUES = 8e6  # rows times points, from which compiling saves more time than it takes
 MEMBERS_WRONG = 0.1  # the chance that, for a fainter galaxy, the members rule out its true redshift
 
 
@@ -109,7 +110,8 @@ class Blend:
         )
         function = _row_function(expansions, spare, tuple(rows), z_phot, pdf, tuple(levels))
         arrays = [term.rows for term in terms] + [np.asarray(values, np.float32) for values in rows.values()]
-        return map_rows(function, fixed | {"terms": [term.arrays for term in terms]}, *arrays)
+        fixed["terms"] = [term.arrays for term in terms]
+        return map_rows(function, fixed, *arrays, compile_from=COMPILED_VALUES / len(grid))
 
 
 @cache  # so that equal requests share one compilation

@@ -122,7 +122,7 @@ class NzCalibration:
         return 2 * self.cells.count + 2
 
     def tallies(self, answers: Answers, magnitude: np.ndarray) -> Tallies:
-        """Each object's weight in its cell, in reach and in all; its extrapolated root width; its variance."""
+        """Each object's weight in its cell, in reach and in all; its extrapolated sqrt(z_std); z_std^2."""
         cell, beyond = self.cells(answers, magnitude), answers["extrapolated"]
         columns = np.column_stack(
             [cell, self.cells.count + cell, np.tile([-2, -1], (len(cell), 1)) + self.columns]

@@ -9,12 +9,14 @@ from typing import Self
 
 import numpy as np
 
+from skyjury.learning.blocks import chunks
 from skyjury.learning.network import log_softmax
 from skyjury.learning.scaling import Scaler
 from skyjury.learning.simplex import NEGLIGIBLE, quadratic_weights
 from skyjury.storage.schema import stored
 
 PENALTY = 12  # on the squares of its coefficients
+CACHED_ROWS = 512  # whose monomials stay in a core's cache
 
 
 @stored("density-weights", 2, "base scaler gate paired")
@@ -72,11 +74,11 @@ class Weights:
         """float32 weights (rows, members)."""
         if self.scaler is None:
             return np.tile((self.base / self.base.sum()).astype(np.float32), (len(X), 1))
-        logits = (
-            np.log(self.base, dtype=np.float32)
-            + _monomials(self.scaler.transform(X), self.paired) @ self.gate
+        x = self.scaler.transform(X)
+        parts = [_monomials(x[at], self.paired) @ self.gate for at in chunks(max(len(x), 1), CACHED_ROWS)]
+        return np.exp(
+            log_softmax(np, np.log(self.base, dtype=np.float32) + np.asfortranarray(np.concatenate(parts)))
         )
-        return np.exp(log_softmax(np, logits))
 
     def losses(self, B: np.ndarray, b: np.ndarray, X: np.ndarray) -> np.ndarray:
         """Each row's CDE loss."""

@@ -12,7 +12,7 @@ def _model(old: Fields) -> Record:
     colours, grid = old["features_"], old["stack_"].fields["grid_"]
     ramps = {"starts": np.empty(0), "widths": np.empty(0), "odd_colours": 0.0}
     reach = Record("label-reach", 1, {"domain": old["domain_"], "rare": colours.fields["rare"]} | ramps)
-    nowhere = {
+    nowhere: Fields = {
         "unlabelled": np.zeros_like(grid),
         "spare": [],
         "bands": None,
