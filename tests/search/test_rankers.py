@@ -11,6 +11,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.svm import OneClassSVM
 from sklearn.utils.estimator_checks import check_estimator
 
+from skyjury.ranking import toppush
 from skyjury.ranking.base import draw_bags
 from skyjury.ranking.diffusion import ManifoldRanking
 from skyjury.ranking.geometry import neighbour_graph
@@ -46,6 +47,14 @@ def test_toppush_equals_the_primal_solution(lam):
     X, y, _ = clump(60, 5, 3.0)
     model = TopPush(lam=lam, tol=1e-12).fit(X, y)
     np.testing.assert_allclose(model.coef_, primal(X[:5], X[5:], lam), atol=1e-5)
+
+
+def test_a_working_set_gives_the_solution_for_all_negatives(monkeypatch):
+    monkeypatch.setattr(toppush, "ADDED", 2)
+    X, y, _ = clump(2000, 5, 6.0)
+    whole = solve(X[:5], X[None, 5:], 0.1, tol=1e-10, max_iter=10_000).coef[0]
+    assert np.linalg.norm(whole) > 0.3
+    np.testing.assert_allclose(TopPush(lam=0.1, tol=1e-10).fit(X, y).coef_, whole, atol=1e-4)
 
 
 def test_bags_solved_together_equal_bags_solved_alone():

@@ -17,6 +17,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skyjury.ranking.base import EXAMPLE, Ranker, Seed, draw_bags
 
+ADDED = 100
+"""The negatives that join the working set at a time."""
+
 
 class Solution(NamedTuple):
     """For each bag: w, the duality gap J(w) + g / m as a fraction of J(w), and J(w)."""
@@ -97,6 +100,20 @@ def solve(P: np.ndarray, Q: np.ndarray, lam: float, *, tol: float, max_iter: int
     return result
 
 
+def solve_by_working_set(P: np.ndarray, Q: np.ndarray, lam: float, *, tol: float, max_iter: int) -> Solution:
+    """As `solve`, against one large set of negatives Q (n, d).
+
+    Only the top negatives bear on w. So it is solved for a few of them, and those that then score higher
+    join them, until there are none. The objective and the gap are by then those of all of Q.
+    """
+    working, scores = np.arange(0), Q @ (P.mean(axis=0) - Q.mean(axis=0))
+    while len(above := np.flatnonzero(scores > scores[working].max(initial=-np.inf) + 1e-12)):
+        working = np.r_[working, above[np.argpartition(-scores[above], min(ADDED, len(above)) - 1)[:ADDED]]]
+        found = solve(P, Q[working][None], lam, tol=tol, max_iter=max_iter)
+        scores = Q @ found.coef[0]
+    return found
+
+
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", a, b)
 
@@ -111,7 +128,7 @@ class TopPush(Ranker):
     tol
         The duality gap, as a fraction of the objective, at which to stop.
     max_iter
-        The most steps to take.
+        The most steps to take for each working set of negatives.
 
     Attributes
     ----------
@@ -129,7 +146,7 @@ class TopPush(Ranker):
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
         X = X.astype(np.float64)
         others = X if (y == EXAMPLE).all() else X[y != EXAMPLE]
-        found = solve(X[y == EXAMPLE], others[None], self.lam, tol=self.tol, max_iter=self.max_iter)
+        found = solve_by_working_set(X[y == EXAMPLE], others, self.lam, tol=self.tol, max_iter=self.max_iter)
         self.coef_, self.gap_ = found.coef[0], found.gap[0]
         if self.gap_ > self.tol:
             message = f"TopPush stopped with a gap of {self.gap_:.2g}. Scale X down, or raise max_iter."
