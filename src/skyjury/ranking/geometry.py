@@ -43,11 +43,16 @@ def whitening(X: np.ndarray, power: float = 0.0, *, scatter: np.ndarray | None =
 def neighbour_whitening(X: np.ndarray) -> Whitening:
     """Whiten by the scatter between neighbours, which is mostly noise, so that real trends stand out.
 
-    These are the axes of locality preserving projections (He and Niyogi 2003), all of them kept.
+    These are the axes of locality preserving projections (He and Niyogi 2003), all of them kept. Whitened
+    rows have truer neighbours, so it is done twice.
     """
     X = thin(X, 4000)
-    graph = neighbour_graph(whitening(X)(X), 10)
-    return whitening(X, 1, scatter=X - neighbour_mean(graph, X))
+    whole = whitening(X)
+    for _ in range(2):
+        rows = whole(X)
+        step = whitening(rows, 1, scatter=rows - neighbour_mean(neighbour_graph(rows, 10), rows))
+        whole = Whitening(whole.centre, whole.matrix @ step.matrix)
+    return whole
 
 
 def relevance(X: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -72,15 +77,26 @@ def neighbour_graph(X: np.ndarray, neighbours: int) -> sparse.csr_array:
     W_ij = exp(-d_ij^2 / (s_i s_j)), with s the distance to the farthest of the neighbours (Zelnik-Manor and
     Perona 2004), so that sparse regions, where rare objects lie, are as well connected as dense ones.
     """
-    distance, index = nearest(X, X, neighbours + 1)
-    reach = distance[:, -1] + 1e-6
-    weight = (np.exp(-(distance**2) / reach[:, None] / reach[index]) + 1e-3).astype(X.dtype)
-    weight[index == np.arange(len(X))[:, None]] = 1e-6
-    starts = np.arange(len(X) + 1) * index.shape[1]
-    W = sparse.csr_array((weight.ravel(), index.ravel(), starts), shape=(len(X), len(X)))
+    return graph_of(*nearest(X, X, neighbours + 1), X.dtype)
+
+
+def graph_of(distance: np.ndarray, index: np.ndarray, dtype: np.dtype) -> sparse.csr_array:
+    """The `neighbour_graph` of rows whose `nearest` ones, themselves included, are known."""
+    rows, reach = len(index), distance[:, -1] + 1e-6
+    weight = (np.exp(-(distance**2) / reach[:, None] / reach[index]) + 1e-3).astype(dtype)
+    weight[index == np.arange(rows)[:, None]] = 1e-6
+    starts = np.arange(rows + 1) * index.shape[1]
+    W = sparse.csr_array((weight.ravel(), index.ravel(), starts), shape=(rows, rows))
     W = W + W.T
     scale = sparse.diags_array(W.sum(axis=1) ** -0.5)
     return (scale @ W @ scale).tocsr()
+
+
+def isolation(distance: np.ndarray) -> np.ndarray:
+    """The standard score of ln(distance to the tenth neighbour), shape (rows,), from those of `nearest`."""
+    reach = distance[:, :11][:, -1]
+    level = np.log(reach + 0.1 * reach.mean() + 1e-30)  # copies of a row are at a distance of 0
+    return (level - level.mean()) / (level.std() + 1e-3)
 
 
 def neighbour_mean(graph: sparse.csr_array, X: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from skyjury.learning.distances import squared_distances
 from skyjury.learning.scaling import thin
 from skyjury.ranking.base import EXAMPLE, POOL, Ranker, Seed, draw_bags
 from skyjury.ranking.diffusion import GraphRanker, Scorer
-from skyjury.ranking.geometry import neighbour_graph, neighbour_mean, relevance
+from skyjury.ranking.geometry import graph_of, isolation, nearest, neighbour_mean, relevance
 from skyjury.ranking.toppush import BaggingTopPush
 
 
@@ -88,7 +88,9 @@ class KernelRanker(Ranker):
 class SmoothedKernelRanker(GraphRanker):
     """A `KernelRanker` on rows that have moved, `steps` times, `pull` of the way to their neighbours' mean.
 
-    That removes noise across the locus on which objects lie, and keeps their place along it.
+    That removes noise across the locus on which objects lie, and keeps their place along it. How isolated
+    each row was becomes one more feature: the members of a rare and varied class may have little else in
+    common.
 
     Parameters
     ----------
@@ -100,6 +102,8 @@ class SmoothedKernelRanker(GraphRanker):
         How often the rows move.
     pull
         The fraction of the way that they move.
+    isolation_weight
+        The standard deviation of the added feature, in units of that of all the others together.
     random_state
         Fixes the bags.
     """
@@ -111,18 +115,22 @@ class SmoothedKernelRanker(GraphRanker):
         neighbours: int = 30,
         steps: int = 2,
         pull: float = 0.7,
+        isolation_weight: float = 0.2,
         random_state: Seed = 0,
     ) -> None:
         self.kernel = kernel
         self.neighbours = neighbours
         self.steps = steps
         self.pull = pull
+        self.isolation_weight = isolation_weight
         self.random_state = random_state
 
     def scorer(self, X: np.ndarray) -> Scorer:
-        graph = neighbour_graph(X, self.neighbours)
+        distance, index = nearest(X, X, self.neighbours + 1)
+        graph, spread = graph_of(distance, index, X.dtype), np.sqrt(X.var(axis=0).sum())
         for _ in range(self.steps):
             X = X + self.pull * (neighbour_mean(graph, X) - X)
+        X = np.column_stack([X, (self.isolation_weight * spread * isolation(distance)).astype(X.dtype)])
         kernel = clone(self.kernel or KernelRanker()).set_params(random_state=self.random_state)
         return lambda y: kernel.fit(X, y).decision_function(X)
 

@@ -1,5 +1,6 @@
 """Files of spectra as an archive to search."""
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from os import PathLike
@@ -28,6 +29,8 @@ from skyjury.report.search.review import Curves
 from skyjury.run.stream import Progress
 
 MOST_REASONS = 5
+BANDS_WEIGHT = 0.7
+"""Against 1 for the features of the whole spectrum."""
 
 
 class SpectrumArchive(Archive):
@@ -123,18 +126,19 @@ class SpectrumArchive(Archive):
         return Objects(np.full(len(table), -1), values, about, table["_bin_snr"].to_numpy(), curves)
 
     def scaling(self, sample: np.ndarray, examples: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """The bands and the features of the whole spectrum are whitened apart, and count the same."""
+        """The bands and the features of the whole spectrum are whitened apart."""
         local, peaks = (
             np.array(self.features.kinds)[self._used] == "bands",
             slice(len(self.features.kinds), None),
         )
-        views = [used for used in (self._used[~local], self._used[local]) if len(used)]
-        whitenings = [(used, neighbour_whitening(sample[:, used])) for used in views]
+        both = (self._used[~local], 1.0), (self._used[local], BANDS_WEIGHT)
+        views = [(used, weight, neighbour_whitening(sample[:, used])) for used, weight in both if len(used)]
+        total = math.hypot(*(weight for _, weight, _ in views))
         self._lines = (
             find_shared_lines(examples[:, peaks], thin(sample, 5000)[:, peaks]) if self._uses_lines else []
         )
         return lambda values: np.hstack(
-            [whitening(values[:, used]) / len(views) ** 0.5 for used, whitening in whitenings]
+            [whitening(values[:, used]) * (weight / total) for used, weight, whitening in views]
             + [line_features(self._lines, values[:, peaks])]
         )
 
