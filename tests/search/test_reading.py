@@ -54,7 +54,51 @@ def _arm(name, pixels):
     return table(columns | {"PIXMASK": [BAD[pixels].astype("i2")]}, name)
 
 
+def _rows(*names):
+    return {f"ROW{n}": name for n, name in enumerate(names, 1)}
+
+
+def _six_df(pixels=slice(None)):
+    """The rows and cards of one of 6dFGS's spectra."""
+    cards = {"OBSRA": 1.0, "OBSDEC": 2.0, "Z": 0.1, "Z_HELIO": 0.1, "QUALITY": 4, "CUNIT1": "Angstroms"}
+    return np.array([FLUX, ERROR**2, FLUX * 9])[:, pixels], cards | LINEAR | {"CRVAL1": WAVE[pixels][0]}
+
+
+WCS = LINEAR | {"CTYPE1": "Wavelength", "CUNIT1": "Angstrom"}
+OZDES = WCS | {"BUNIT": "10^-16 erg/s/cm^2/Angstrom"}
 ONE_SPECTRUM = {
+    "GAMA, errors": lambda: [
+        primary(
+            np.array([FLUX * 1e17, ERROR * 1e17, FLUX * 5, ERROR * 5, FLUX * 9]),
+            **WCS | _rows("Spectrum", "Error", "Spectrum_nocalib", "Error_nocalib", "Sky"),
+            ORIGIN="GAMA",
+            GAMANAME="J1",
+        )
+    ],
+    "GALAH, errors": lambda: [
+        primary(FLUX, ORIGIN="GALAH", **LINEAR),
+        *(image(values, **LINEAR) for values in (ERROR / FLUX, FLUX * 5, ERROR / FLUX, FLUX / 2)),
+    ],
+    "OzDES, errors": lambda: [
+        primary(FLUX * 1e16, REFERENC="ozdes", **OZDES),
+        *(image(values, **OZDES) for values in (ERROR**2 * 1e32, 0 * FLUX, FLUX * 5, ERROR, 0 * FLUX)),
+    ],
+    "WiggleZ, errors": lambda: [
+        primary(FLUX, REFCODE="2018MNRAS.474.4151D", BUNIT="count", **WCS),
+        image(ERROR**2, "VARIANCE", BUNIT="count", **WCS),
+    ],
+    "6dFGS, errors": lambda: [
+        primary(np.ones((4, 4))),
+        *(image(np.ones((4, 4)), name) for name in ("UKST_R", "2MASS_J", "2MASS_H", "2MASS_K")),
+        *(
+            image(_six_df(part)[0], f"SPECTRUM {arm}", **_six_df(part)[1])
+            for arm, part in (("V", slice(60)), ("R", slice(40, None)), ("VR", slice(None)))
+        ),
+    ],
+    "6dFGS split, errors": lambda: [primary(_six_df()[0], **_six_df()[1])],
+    "2SLAQ": lambda: [
+        primary(np.array([[FLUX], [FLUX * 9]]), MSTITLE="2dF-SDSS LRG/QSO survey", CD1_1=10.0, **LINEAR)
+    ],
     "nanometer": lambda: [primary(FLUX, CRVAL1=400.0, CDELT1=1.0, CUNIT1="nanometer", CTYPE1="LINEAR")],
     "IRAF's unit": lambda: [primary(FLUX, CRVAL1=400.0, CD1_1=1.0, WAT1_001="wtype=linear units=nanometers")],
     "F_nu image": lambda: [primary(AS_FNU.value, BUNIT="Jy", **LINEAR)],
@@ -126,7 +170,7 @@ def test_every_layout_gives_the_same_spectrum(saved, layout):
     np.testing.assert_allclose(read.wavelength, WAVE)
     np.testing.assert_allclose(read.flux, [np.where(BAD & ("bad" in layout), np.nan, FLUX)], rtol=1e-5)
     assert read.about["id"] == ["a"]
-    assert np.nanmedian(read.error) == 0.5 if "errors" in layout else read.error is None
+    assert np.nanmedian(read.error) == pytest.approx(0.5) if "errors" in layout else read.error is None
 
 
 def test_what_is_not_read_is_named(saved):
@@ -176,6 +220,75 @@ def test_rows_of_spectra(saved):
     gaia = table({"source_id": [6, 4], "solution_id": [0, 0], "flux": cells, "flux_error": cells})
     read = read_spectra(saved(gaia, name="d.fits"))
     assert list(read.about["id"]) == [6, 4] and list(read.wavelength[[0, -1]]) == [3360, 10200]
+
+
+def test_a_row_per_pixel_in_any_order(saved):
+    ids, flux = np.tile(["b", "a"], 100), np.c_[FLUX, 2 * FLUX].ravel()
+    columns = {"id": [*ids, "c"], "wave": [*np.repeat(WAVE, 2), 5000], "flux": [*flux, 1]}
+    (read,) = read_all_spectra(saved(table(columns)))
+    np.testing.assert_allclose(read.flux, [FLUX, 2 * FLUX], rtol=1e-6)
+    assert list(read.about["id"]) == ["b", "a"] and "single row" in read.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("wave,flux\n4000,1\n4010,#DIV/0!\n4020,3\n", "a.csv.*#DIV/0!"),
+        ("x,y\n4000,1\n4010,2\n4020,3\n", "a.csv.*has x, y"),
+    ],
+)
+def test_text_that_is_refused_is_named_with_its_fault(tmp_path, text, message):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_spectra(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("fibres", [5, 8])
+def test_an_sdss_plate_gives_each_fibre(saved, fibres):
+    flux, bits = np.float32(np.outer(np.arange(fibres) + 1, FLUX)), np.tile(4 + BAD * 2**24, (fibres, 1))
+    plugs = {
+        "RA": np.arange(fibres) + 0.5,
+        "DEC": np.zeros(fibres),
+        "OBJTYPE": ["SKY", *["QSO"] * (fibres - 1)],
+    }
+    path = saved(
+        primary(flux, TELESCOP="SDSS 2.5-M", COEFF0=3.6, COEFF1=1e-4, RA=9.0, DEC=9.0),
+        image(np.full_like(flux, 4), "IVAR"),
+        image(bits.astype("i4"), "ANDMASK"),
+        image(np.full(flux.shape, 2**24, "i4"), "ORMASK"),
+        image(flux * 0, "WAVEDISP"),
+        table(plugs, "PLUGMAP"),
+        image(flux * 9, "SKY"),
+        name="spPlate-266-51630.fits",
+    )
+    read = read_spectra(path)
+    np.testing.assert_array_equal(read.flux, np.where(BAD, np.nan, flux))
+    np.testing.assert_allclose(read.wavelength[[0, -1]], [10**3.6, 10**3.6099])
+    assert [read.about[name][1] for name in ("id", "ra", "objtype")] == ["spPlate-266-51630:2", 1.5, "QSO"]
+    assert read.error[0, 0] == 0.5 and "sky" in read.notes[0]
+
+
+def test_manga_gives_each_fibre_on_its_logarithmic_axis(saved):
+    axis = {"CTYPE1": "WAVE-LOG", "CUNIT1": "Angstrom", "CRVAL1": 4000.0, "CRPIX1": 1, "CD1_1": 10.0}
+    flux, wave = np.outer(np.arange(6) + 1, FLUX), 4000 * np.exp(np.arange(100) / 400)
+    hdus = [image(flux, "FLUX", INSTRUME="MaNGA", **axis), image(np.full_like(flux, 4), "IVAR")]
+    hdus += [image(np.tile(BAD, (6, 1)).astype("i4"), "MASK"), image(wave, "WAVE")]
+    read = read_spectra(saved(primary(TELESCOP="SDSS 2.5-M"), *hdus))
+    np.testing.assert_allclose(read.flux * 1e17, np.where(BAD, np.nan, flux), rtol=1e-5)
+    np.testing.assert_allclose(read.wavelength, wave)
+    assert read.error[0, 0] * 1e17 == pytest.approx(0.5)
+
+
+def test_aaomega_gives_the_fibres_of_its_programme(saved):
+    fibres = {"NAME": ["p", "sky", "dead", "q"], "TYPE": [*"PSNP"], "RA": np.radians([1, 2, 3, 4.0])}
+    fibres |= {"COMMENT": ["none"] * 4}
+    fibres |= dict.fromkeys("DEC MAGNITUDE PIVOT PID X Y XERR YERR THETA RETRACTOR".split(), np.zeros(4))
+    flux, field = np.outer([1, 9, 0, 2], FLUX), {"OBJECT": "field", "MEANRA": 2.0, "MEANDEC": 0.0}
+    hdus = [primary(flux, INSTRUME="AAOMEGA-2dF", **LINEAR | field), image(flux * 0 + 0.25, "VARIANCE")]
+    (read,) = read_all_spectra(saved(*hdus, table(fibres, "FIBRES"), table({"A": [1]}, "REDUCTION_ARGS")))
+    np.testing.assert_allclose(read.flux, [FLUX, 2 * FLUX], rtol=1e-6)
+    assert list(read.about["object"]) == ["p", "q"] and read.about["ra"] == pytest.approx([1, 4])
+    assert read.error[0, 0] == 0.5 and "sky" in read.notes[0]
 
 
 @pytest.mark.parametrize(

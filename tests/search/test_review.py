@@ -101,6 +101,14 @@ def test_the_pages_command_runs_the_next_round(visit, survey, tmp_path, monkeypa
 
     page = visit("round1.html")
     assert ids[first[0]] in page.inner_text("#facts") and ids[2] in page.inner_text("#legend")
+    told = (
+        f"{archive} (500 ",
+        f"{ids[2]}, from known.csv",
+        f"skyjury search {archive} {options}",
+        "Seed",
+        "UTC",
+    )
+    assert all(fact in " ".join(page.inner_text("#about").split()) for fact in told)
     press(page, ["y", "y", "ArrowLeft", "n"])
     earlier = save(page, tmp_path)
     press(page, "uy")
@@ -112,6 +120,7 @@ def test_the_pages_command_runs_the_next_round(visit, survey, tmp_path, monkeypa
     assert "4 example(s) and 1 rejected" in capsys.readouterr().out
     assert len(second := Table.read("round2.csv")["row"]) == 20 and not {*second} & {1, 2, *first[:4]}
     page = visit("round2.html")
+    assert f"2 yes, 1 no, 1 unsure, from {saved.name}" in page.inner_text("#about")
     press(page, "n")
     every = sorted(Table.read(save(page, tmp_path))["answer"])
     assert every == ["example", "example", "no", "no", "unsure", "yes", "yes"]

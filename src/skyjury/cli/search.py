@@ -129,7 +129,7 @@ def search(
     show(job.summary_)
     note(f"Wrote {len(table):,} rows to {output}.")
     if report:
-        job.review(output=output, report=report).save(report, overwrite=overwrite)
+        job.review(output=output, report=report).save(report, overwrite=overwrite, command=command_line())
         note(f"Wrote {report}. Open it in a browser to judge the candidates.")
 
 

@@ -139,12 +139,18 @@ def _read_text(path: Path) -> list[Spectra]:
         column = catalog.read([fields[name].name])
         if name == find_id(fields) and (is_text(fields[name].type) or not column[0].null_count):
             return np.array(column[0].to_pylist())
-        return numbers(column, fields[name].name)
+        try:
+            return numbers(column, fields[name].name)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
 
     table = Columns(list(fields), values, lambda name: detail(fields[name], "unit"))
     parts = spectral_parts(table)
     if not parts and len(others) in (1, 2) and (named := find_parts(fields)).get("wavelength") == first:
         parts, notes = {"flux": others[0]} | named, [f"The column {others[0]!r} is taken as the flux."]
     if not parts:
-        raise InputError(f"{path} holds no spectrum: it needs columns of wavelength and flux.")
+        raise InputError(
+            f"{path} holds no spectrum: it needs columns of wavelength and flux, and has "
+            f"{', '.join(catalog.schema.names[:8])}. Name them so, and start any title with #."
+        )
     return [spectra.noting(*notes) for spectra in read_table(table, parts, "text", path)]

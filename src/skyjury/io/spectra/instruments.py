@@ -38,6 +38,8 @@ def _convert(spectrum: Spectrum, layout: str, path: Path) -> Spectra:
     arrays = {"flux": spectrum.flux.value}
     if spectrum.uncertainty is not None and spectrum.uncertainty.uncertainty_type in _NOISE:
         arrays[_NOISE[spectrum.uncertainty.uncertainty_type]] = spectrum.uncertainty.array
+    if layout == "GALAH" and "error" in arrays:  # a fraction of the flux, which specutils takes as a flux
+        arrays["error"] = arrays["error"] * np.abs(arrays["flux"])
     if spectrum.mask is not None:
         arrays["mask"] = np.asarray(spectrum.mask)
     arrays = {part: np.moveaxis(v, spectrum.spectral_axis_index, -1) for part, v in arrays.items()}

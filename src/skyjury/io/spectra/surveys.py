@@ -70,9 +70,11 @@ def _image(primary: Hdu, rest: Iterator[Hdu], path: Path) -> Spectra | None:
         layout, arrays = "LAMOST image", {"ivar": rows[1], "mask": rows[3] != 0}
     elif telescope.startswith("SDSS") and len(plate := list(islice(rest, 5))) >= 2:
         about = {"id": [f"{path.name.partition('.')[0]}:{fibre + 1}" for fibre in range(len(rows))]}
-        about |= _columns(plate[-1], {"ra": "ra", "dec": "dec"})
+        about |= _columns(plate[-1], {name: name for name in ("ra", "dec", "objtype")})
         ivar, mask = plate[0].image(), plate[1].image().astype(np.int64) & SDSS_BAD != 0
-        return assemble(path, "SDSS plate", wavelength, about, flux=rows, ivar=ivar, mask=mask)
+        return assemble(
+            path, "SDSS plate", wavelength, about, flux=rows, ivar=ivar, mask=mask, notes=_COADD_ONLY
+        )
     else:
         return None
     return assemble(path, layout, wavelength, about, flux=rows[0], unit="", notes=_COADD_ONLY, **arrays)

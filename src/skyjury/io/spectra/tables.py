@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -66,8 +65,9 @@ def read_table(table: Columns, parts: dict[str, str], layout: str, source: objec
     flux = arrays["flux"]
     if flux.dtype.kind not in "iufO" or flux.ndim > 2:
         raise InputError(f"The column {parts['flux']!r} of {source} needs a number for each pixel.")
-    if flux.ndim == 1 and flux.dtype != object and "wavelength" in arrays:
-        direction(arrays["wavelength"].astype(np.float64), source)  # a catalogue is refused before its units
+    objects = _objects(table, len(flux)) if flux.ndim == 1 and flux.dtype != object else None
+    if objects and "wavelength" in arrays:  # a catalogue is refused before its units
+        direction(arrays["wavelength"][max(objects.values(), key=len)].astype(np.float64), source)
     axis, notes = _axis(table, parts, arrays.pop("wavelength", GAIA_XP), source)
     arrays = {part: values for part, values in arrays.items() if values.shape == flux.shape}
     if (mask := arrays.get("mask")) is not None and mask.dtype != object:
@@ -78,8 +78,8 @@ def read_table(table: Columns, parts: dict[str, str], layout: str, source: objec
         elif (mask != 0).mean() > 0.5 and not mask.all():
             notes.append(f"{parts['mask']!r} hides most pixels. If it marks the good ones, name it 'good'.")
     unit = table.unit(parts["flux"]) or unit_in_name(parts["flux"])
-    if flux.ndim == 1 and flux.dtype != object:
-        return _from_pixels(table, axis, arrays, unit, notes, layout, source)
+    if objects:
+        return _from_pixels(objects, axis, arrays, unit, notes, layout, source)
 
     about = _scalars(table, {*parts.values()})
     rows = assemble_rows(source, layout, axis, about, arrays, unit, notes)
@@ -123,7 +123,7 @@ def _scalars(table: Columns, used: set[str]) -> About:
 
 
 def _from_pixels(
-    table: Columns,
+    objects: dict[object, np.ndarray],
     axis: np.ndarray,
     arrays: dict[str, np.ndarray],
     unit: str,
@@ -131,19 +131,31 @@ def _from_pixels(
     layout: str,
     source: object,
 ) -> list[Spectra]:
-    """A row per pixel. Where the axis jumps back, or the id changes, another segment or spectrum begins."""
-    known = np.flatnonzero(np.isfinite(axis) & (axis > 0))
-    steps = direction(axis, source) * np.diff(axis[known])
-    starts = known[1:][steps < -5 * np.median(steps)]
-    ids = table.values(name) if (name := find_id(dict.fromkeys(table.names))) else np.zeros(len(axis))
-    several = 0 < (changes := ids[1:] != ids[:-1]).sum() < len(ids) / 8
-    if several:
-        starts = np.union1d(starts, np.flatnonzero(changes) + 1)
-    objects: dict[object, list[Spectra]] = {}
-    for start, stop in pairwise([0, *starts, len(axis)]):
-        if stop - start > 1:
-            own = {part: values[start:stop] for part, values in arrays.items()}
-            about: About = {"id": ids[start : start + 1]} if several else {}
-            run = assemble(source, layout, axis[start:stop], about, unit=unit, notes=notes, **own)
-            objects.setdefault(ids[start] if several else None, []).append(run)
-    return [spectrum for runs in objects.values() for spectrum in join_if_segments(runs)]
+    """A row per pixel, of one object or of several ids. Where the axis jumps back, a segment begins."""
+    lone, spectra = 0, []
+    for id, rows in objects.items():
+        known = np.flatnonzero(np.isfinite(axis[rows]) & (axis[rows] > 0))
+        if len(known) < 2 and id is not None:
+            lone += len(rows)
+            continue
+        steps = direction(axis[rows], source) * np.diff(axis[rows][known])
+        runs = np.split(rows, known[1:][steps < -5 * np.median(steps)])
+        about: About = {} if id is None else {"id": [id]}
+        own = [(axis[run], {p: values[run] for p, values in arrays.items()}) for run in runs if len(run) > 1]
+        lone += len(runs) - len(own)
+        spectra += join_if_segments(
+            [assemble(source, layout, at, about, unit=unit, notes=notes, **parts) for at, parts in own]
+        )
+    left_out = ["An id or a segment with a single row is left out."] if lone else []
+    return [one.noting(*left_out) for one in spectra]
+
+
+def _objects(table: Columns, count: int) -> dict[object, np.ndarray]:
+    """The rows of each id, in whatever order they stand. Under None, all the rows of a lone object."""
+    if name := find_id(dict.fromkeys(table.names)):
+        objects: dict[object, list[int]] = {}
+        for row, id in enumerate(table.values(name).tolist()):
+            objects.setdefault(id if id == id and id is not None else "", []).append(row)
+        if 1 < len(objects) < count / 8:  # more would be numbers of pixels
+            return {id: np.array(rows) for id, rows in objects.items()}
+    return {None: np.arange(count)}

@@ -25,7 +25,7 @@ from skyjury.models.search.listing import carried_columns, make_list
 from skyjury.models.search.objects import Named, as_sources
 from skyjury.models.search.pool import Selection, select
 from skyjury.models.search.prepare import Recipe
-from skyjury.models.search.reviewing import Outcome, review
+from skyjury.models.search.reviewing import Outcome, origin, review
 from skyjury.models.search.spectra import SpectrumArchive
 from skyjury.ranking.jury import JuryRanker
 from skyjury.ranking.members import MEMBERS
@@ -181,7 +181,10 @@ class Search(Configurable):
 
         self.skipped_ = opened.skipped
         expected, sections = self._assess(None if unusual else jury, labels, chosen)
-        self.summary_ = Document(f"Search of {opened.name}", [opened.section(), *sections])
+        about = origin(
+            opened, labels, {"Examples": given, "Rejected": refused, "Answers": [answers]}, self.seed
+        )
+        self.summary_ = Document(f"Search of {opened.name}", [opened.section(), *sections], about=about)
         options = {
             "examples": given if any((objects.rows < 0).any() for objects in labels.example) else None,
             "reject": refused if any((objects.rows < 0).any() for objects in labels.reject) else None,

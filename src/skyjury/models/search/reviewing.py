@@ -16,6 +16,8 @@ from skyjury.learning.scaling import thin
 from skyjury.models.search.answers import Labels
 from skyjury.models.search.archive import Archive, Objects
 from skyjury.report.document import Block, Document
+from skyjury.report.features_used import some
+from skyjury.report.opening import this_run
 from skyjury.report.search.review import Review
 
 MOST_DRAWN = 30
@@ -43,14 +45,15 @@ def review(outcome: Outcome, summary: Document, candidates: int, outputs: Mappin
     known = {word: _in_archive(archive, found) for word, found in labels._asdict().items()}
     drawn, room = [], 0 if outcome.unusual else MOST_DRAWN
     for objects in labels.wanted:
-        if some := min(len(objects.rows), room):
-            drawn.append(objects.take(np.arange(some)))
-            room -= some
+        if count := min(len(objects.rows), room):
+            drawn.append(objects.take(np.arange(count)))
+            room -= count
     names = [name for objects in drawn for name in _names(archive, objects)]
     outside = [own.round(3).tobytes() for o in labels.example for own in o.values[o.rows < 0]]
     return Review(
         summary.title,
         summary.sections,
+        about=summary.about,
         outlook=outcome.outlook,
         candidates=table,
         curves=archive.curves(drawn, table["row"].to_numpy()),
@@ -62,6 +65,27 @@ def review(outcome: Outcome, summary: Document, candidates: int, outputs: Mappin
         unusual=outcome.unusual,
         command=_next_command(outcome, outputs),
     )
+
+
+def origin(
+    archive: Archive, labels: Labels, sources: Mapping[str, Sequence[object]], seed: int
+) -> dict[str, str]:
+    """What a page says of its run. `sources` are what was given as Examples, Rejected and Answers."""
+
+    def names(found: list[Objects]) -> str:
+        return some((name for objects in found for name in _names(archive, objects)), 8)
+
+    counts = {word: sum(len(o.rows) for o in getattr(labels, word)) for word in ("yes", "no", "unsure")}
+    facts = {
+        "Archive": f"{archive.name} ({len(archive.about):,} {'spectra' if archive.of_spectra else 'rows'})",
+        "Examples": names(labels.example) or "none",
+        "Rejected": names(labels.reject),
+        "Answers": ", ".join(f"{count:,} {word}" for word, count in counts.items() if count),
+    }
+    for label, given in sources.items():
+        if facts[label] and (files := [str(one) for one in given if isinstance(one, str | PathLike)]):
+            facts[label] += f", from {some(files, 3)}"
+    return {label: text for label, text in facts.items() if text} | {"Seed": str(seed)} | this_run()
 
 
 def _in_archive(archive: Archive, found: list[Objects]) -> pa.Table:

@@ -84,7 +84,12 @@ class Review(Document):
             "command": self.command,
         }
         return render(
-            "review.html", title=self.title, sections=self.sections, outlook=self.outlook, data=data
+            "review.html",
+            title=self.title,
+            about=self.about,
+            sections=self.sections,
+            outlook=self.outlook,
+            data=data,
         )
 
     def _lines(self, table: pa.Table) -> list[tuple[str, str]]:
