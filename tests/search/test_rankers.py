@@ -16,7 +16,7 @@ from skyjury.ranking.base import draw_bags
 from skyjury.ranking.diffusion import ManifoldRanking
 from skyjury.ranking.geometry import neighbour_graph
 from skyjury.ranking.jury import JuryRanker
-from skyjury.ranking.kernel import KernelRanker
+from skyjury.ranking.kernel import KernelRanker, SmoothedKernelRanker
 from skyjury.ranking.members import MEMBERS
 from skyjury.ranking.metrics import average_precision, positives_at_top, precision_at
 from skyjury.ranking.svm import OneClassSvm
@@ -158,6 +158,18 @@ def test_rejected_rows_push_their_like_down():
     before = impostors(y)
     y[40:55] = -1
     assert np.flatnonzero(impostors(y)).mean() > np.flatnonzero(before).mean() + 10
+
+
+def test_isolation_finds_a_class_that_has_nothing_else_in_common():
+    X, y, truth = np.random.default_rng(0).normal(size=(600, 30)), np.arange(600) < 5, np.arange(600) < 30
+    X[truth] *= 1.8
+    found = [
+        average_precision_score(
+            truth[5:], SmoothedKernelRanker(isolation_weight=weight).fit(X, y).scores_[5:]
+        )
+        for weight in (0, 0.2)
+    ]
+    assert found[0] < 0.3 and found[1] > 0.8
 
 
 def test_metrics():
