@@ -29,7 +29,7 @@ def test_the_interval_holds_what_remains_of_lists_with_known_truth():
 
 def test_a_hunt_ends_when_all_are_found(survey, archive):
     dz = np.flatnonzero(survey["kind"] == "DZ")
-    search = Search(**QUICK)
+    search = Search()
     rows = search.rank(archive, dz[:5], top=50)["row"]
     assert search.remaining_.low <= 15 <= search.remaining_.high and search.remaining_.in_next > 3
     answers = pa.table({"row": rows, "answer": np.where(np.isin(rows, dz), "yes", "no")})

@@ -13,8 +13,6 @@ from scipy.special import softmax
 
 HEIGHTS = np.array([0.03, 0.06, 0.12, 0.25, 0.4, 0.6, 0.8, 0.92, 0.99])
 SLOPES = np.array([0.5, 0.7, 1.0, 1.4, 2.0, 3.0, 5.0])
-EXAMPLE_WEIGHT = 0.6
-"""A first example ranks too well once the objects that it found vouch for it, so it then counts for less."""
 MODEL_ERROR = 0.65
 """In ln(count): real lists do not follow p exactly."""
 NEXT = 20
@@ -62,7 +60,7 @@ def estimate_remaining(
     expected = chance(middle) * rows
     total = expected @ (middle > reach) + chance(ranks[ranks > reach]).sum(axis=1) + 1e-9
     judged = np.log(chance(yes)).sum(axis=1) + np.log1p(-chance(no)).sum(axis=1)
-    sampled = np.log(chance(sample) / total[:, None]).sum(axis=1) * (EXAMPLE_WEIGHT if len(yes) else 1)
+    sampled = np.log(chance(sample) / total[:, None]).sum(axis=1)
     posterior = softmax(judged + sampled + np.log(height**0.5 * knee**0.25).ravel())
 
     rng = np.random.default_rng(0)
