@@ -1,6 +1,8 @@
 """The processes that prepare spectra end with the search."""
 
 import os
+import subprocess
+import sys
 import time
 
 import pytest
@@ -12,6 +14,11 @@ from skyjury.models.search import workers
 @pytest.fixture(autouse=True)
 def two_cores(monkeypatch):
     monkeypatch.setattr(workers, "cores", lambda: 2)
+
+
+def test_a_worker_starts_without_scikit_learn():
+    code = "import sys, skyjury.models.search.prepare; sys.exit('sklearn' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_an_interrupt_leaves_no_worker_running():

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from skyjury.features.spectra.levels import smooth
 from skyjury.storage.schema import stored
@@ -61,6 +60,8 @@ def fit_components(
     With `levelled`, the values are asinh(flux), and a last component takes up any error in a spectrum's
     level, such as a dead arm causes, so that the others need not.
     """
+    from sklearn.utils.extmath import randomized_svd  # slow to import, and workers only project
+
     typical = np.median(np.where(good, variance, 1)[:, ::4], axis=1)
     floor = max(3 * float(np.median(typical)), 1e-5)
     weight = good.mean(axis=1) / (typical + floor / 3)

@@ -54,7 +54,8 @@ def _sdss(primary: Hdu, coadd: Hdu, fit: Hdu | None, path: Path) -> Spectra:
     """A `spec` file: a row per pixel, then a table of the pipeline's fit."""
     about = about_object(primary.get)
     if fit and fit.is_table and fit.shape[0] == 1:
-        about |= {name: values.tolist() for name, values in _columns(fit, _SDSS_FIT).items()}
+        cells = {name: fit.column(own).item() for name, own in _SDSS_FIT.items() if own in fit.columns}
+        about |= {name: [v.decode().strip() if isinstance(v, bytes) else v] for name, v in cells.items()}
     flux, ivar, bits = map(coadd.column, ("flux", "ivar", "and_mask"))
     wavelength, mask = _from_log(coadd.column("loglam")), bits & SDSS_BAD != 0
     return assemble(path, "SDSS", wavelength, about, flux=flux, ivar=ivar, mask=mask, notes=_COADD_ONLY)
