@@ -266,6 +266,7 @@ def test_an_sdss_plate_gives_each_fibre(saved, fibres):
     np.testing.assert_allclose(read.wavelength[[0, -1]], [10**3.6, 10**3.6099])
     assert [read.about[name][1] for name in ("id", "ra", "objtype")] == ["spPlate-266-51630:2", 1.5, "QSO"]
     assert read.error[0, 0] == 0.5 and "sky" in read.notes[0]
+    assert len(Search(members=["kernel"]).rank(path, [1], where="objtype != 'SKY'")) == fibres - 2
 
 
 def test_manga_gives_each_fibre_on_its_logarithmic_axis(saved):
@@ -282,7 +283,9 @@ def test_manga_gives_each_fibre_on_its_logarithmic_axis(saved):
 def test_aaomega_gives_the_fibres_of_its_programme(saved):
     fibres = {"NAME": ["p", "sky", "dead", "q"], "TYPE": [*"PSNP"], "RA": np.radians([1, 2, 3, 4.0])}
     fibres |= {"COMMENT": ["none"] * 4}
-    fibres |= dict.fromkeys("DEC MAGNITUDE PIVOT PID X Y XERR YERR THETA RETRACTOR".split(), np.zeros(4))
+    fibres |= dict.fromkeys(
+        ["DEC", "MAGNITUDE", "PIVOT", "PID", "X", "Y", "XERR", "YERR", "THETA", "RETRACTOR"], np.zeros(4)
+    )
     flux, field = np.outer([1, 9, 0, 2], FLUX), {"OBJECT": "field", "MEANRA": 2.0, "MEANDEC": 0.0}
     hdus = [primary(flux, INSTRUME="AAOMEGA-2dF", **LINEAR | field), image(flux * 0 + 0.25, "VARIANCE")]
     (read,) = read_all_spectra(saved(*hdus, table(fibres, "FIBRES"), table({"A": [1]}, "REDUCTION_ARGS")))
