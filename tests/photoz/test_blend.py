@@ -20,9 +20,11 @@ class Peaks:
         return Term(as_given, (), np.tile(self.density, (len(X), 1)))
 
 
-def fainter(member, extrapolator, pooled=1.0, spare=()):
+def fainter(member, extrapolator, pooled=1.0, spare=(), weight=1.0, least=0.0):
     X, one = np.zeros((1, 1), "f4"), np.ones(1)
-    beyond = Extrapolation([extrapolator.term(X, GRID)], spare, GRID, one, pooled * one, 0, BEYOND, 0.3, 1)
+    beyond = Extrapolation(
+        [extrapolator.term(X, GRID)], spare, GRID, weight * one, pooled * one, least, BEYOND, 0.3, 1
+    )
     return Blend([member], GRID).answer(X, pdf=True, extrapolation=beyond)["pdf"][0]
 
 
@@ -44,3 +46,10 @@ def test_members_have_no_say_for_a_noisier_row_and_a_spare_one_has_as_much_as_an
     both = Peaks(0.5, 1.2)
     assert fainter(Peaks(0.5), both, pooled=0) == pytest.approx(both.density, abs=1e-4)
     assert fainter(Peaks(0.5), both, spare=[Peaks(1.2)]) == pytest.approx(both.density, abs=1e-4)
+
+
+def test_among_labelled_rows_only_a_weight_above_a_half_is_pooled():
+    member, other = Peaks(0.5), Peaks(0.5, 1.2)
+    half, whole = (fainter(member, other, weight=0, least=least) for least in (0.5, 1))
+    assert half == pytest.approx((member.density + other.density) / 2, abs=1e-4)
+    assert whole == pytest.approx(fainter(member, other), abs=1e-4)

@@ -93,11 +93,12 @@ def join_extrapolator(
         np.arange(len(held.rows)),
     )
     plain = [part._replace(blend=replace(part.blend, calibration=None)) for part in held.blind]
-    ends = [held._replace(blind=plain, least_weight=np.full(len(rows), end)) for end in (0.0, 1.0)]
+    ends = [held._replace(blind=plain, least_weight=np.full(len(rows), end)) for end in (0.0, 0.5)]
     grid, X = held.pipeline(plain[0]).grid, held.features.prepare(held.observed).X
     curve, rise, pit = np.empty(len(rows)), np.empty(len(rows)), np.empty((2, len(rows)))
     for at in chunks(len(rows), 8192):
         both = [end.answer(rows[at], pdf=True)["pdf"] for end in ends]
+        both[1] = 2 * both[1] - both[0]  # the extrapolator's own, which a weight of 1 would pool
         curve[at] = integrate((both[1] - both[0]) ** 2, grid)  # the loss is quadratic in the weight
         rise[at] = cde_losses(np, both[1], grid, z[at]) - cde_losses(np, both[0], grid, z[at])
         pit[:, at] = [cdf_at(np, own, cumulate(np, own, grid), grid, z[at, None])[:, 0] for own in both]
