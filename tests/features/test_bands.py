@@ -171,6 +171,15 @@ def test_id(columns, expected):
     assert find_id(pa.table(columns)) == expected
 
 
+def test_a_less_usual_id_serves_only_where_there_is_no_other():
+    numbers, names = 7 * np.arange(30), [f"NGC {number}" for number in range(30)]
+    assert find_id(pa.table({"CATAID": numbers})) == "CATAID"
+    assert find_id(pa.table({"Galaxy": names, "PGCID": numbers})) == "Galaxy"
+    assert find_id(pa.table({"PGCID": pa.array(numbers, mask=numbers > 20)})) is None
+    assert find_id(pa.table({"SrcNo": numbers})) == "SrcNo"
+    assert find_id(pa.table({"recno": np.arange(30), "SrcNo": numbers})) == "recno"
+
+
 @pytest.mark.parametrize(
     ("file", "redshift", "count", "first", "last"),
     [

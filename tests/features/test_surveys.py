@@ -126,6 +126,7 @@ def test_a_surveys_own_ids_and_positions_are_no_features():
     numbers = {"CATAID": 7 * np.arange(ROWS), "OBJNO": 9 * np.arange(ROWS), "grid": np.arange(ROWS) % 9}
     table = pa.table(numbers | dict.fromkeys(["RAcen", "Deccen", "centroid"], BASE))
     assert choose_features(table).columns == ["grid", "centroid"]
+    assert "T_mid" in choose_features(table.append_column("T_mid", [58_000 + 3 * np.arange(ROWS)])).columns
 
 
 def test_the_data_files_are_whole():

@@ -42,7 +42,8 @@ def _is_distinct(table: pa.Table, name: str) -> bool:
 def _numbers_objects(table: pa.Table, name: str) -> bool:
     """As `CATAID` does. Only its values tell it from `centroid` or `grid`."""
     labels = is_text(table[name].type) or pa.types.is_integer(table[name].type)
-    return labels and len(table) >= 20 and is_called(r"\w+id", name) and _is_distinct(table, name)
+    named = is_called(r"\w+id", name) and "mid" not in words(name)
+    return labels and named and len(table) >= 20 and _is_distinct(table, name)
 
 
 def find_id(table: pa.Table, given: str | None = None) -> str | None:
@@ -61,8 +62,8 @@ def find_id(table: pa.Table, given: str | None = None) -> str | None:
             return found[0]
     # Failing a usual name, any column of distinct labels identifies the rows as well as another.
     others = [name for name in names if is_other_id(name) and _holds_labels(table, name)]
-    others += [name for name in names if _numbers_objects(table, name)]
     others += [name for name in names[:1] if is_text(table[name].type) and not is_mostly_numbers(table[name])]
+    others += [name for name in names if not table[name].null_count and _numbers_objects(table, name)]
     return next((name for name in others if _is_distinct(table, name)), None)
 
 

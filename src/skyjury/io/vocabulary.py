@@ -9,7 +9,8 @@ from collections.abc import Iterable
 OBJECT_IDS = (
     r"id|(coadd|unique)?obj(ect)?s?id|idobj(ect)?|(source|src|galaxy|gal|star|target|ls|unique)id",
     r"(source|object|obj|target|iau)?name|designation|identifier|mainid",
-    r"number|recno|seq|(obj|src|source|seq)(no|nr|num)|index|idx|row|unnamed0",
+    r"number|recno|seq|seqnr|index|idx|row|unnamed0",
+    r"(obj|src|source|seq)(no|nr|num)",
 )
 """The usual names of the column that identifies each object, the best first."""
 _OTHER_ID = r".*(obj|object|source|target|spec|obs|photo|parent|fiber|fibre|plate|field|tile|brick|run)id"
