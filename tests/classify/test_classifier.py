@@ -152,6 +152,7 @@ def test_rows_that_labellers_could_not_decide_are_tempered_and_no_others(tmp_pat
     model, plain = skyjury.load(tmp_path / "m.skyjury"), quick(temper=False).fit(train)
     assert model.evaluate(truth)["log_loss"] < 0.68 and plain.evaluate(truth)["log_loss"] > 0.8
     assert "lie between the classes" in model.scores_["checks"][0]
+    assert not any("expects to be right" in check for check in model.scores_["checks"])
     assert model.predict(new).equals(plain.predict(new))
     answers = model.predict(train[:20], explain=True)
     total = answers.base_log_odds + answers.filter(like="contribution_").sum(axis=1)

@@ -428,8 +428,7 @@ class Classifier(TableModel):
         outside = self._outside(unlabelled.X).mean() if unlabelled else 0.0
         wanted = self.temper and not PRESETS[self.preset].published
         self.undecided_ = Undecided.find(training, jury) if wanted else None
-        concerns = [str(self.undecided_)] if self.undecided_ else []
-        findings = reports.Findings(weight, unlabelled, unreachable, outside, self.leaks_, concerns)
+        findings = reports.Findings(weight, unlabelled, unreachable, outside, self.leaks_, self.undecided_)
         self.scores_, sections = reports.fit(training, jury, self.decision_, findings, bins)
         return rows, sections
 

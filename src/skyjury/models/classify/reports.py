@@ -23,6 +23,7 @@ from skyjury.models.classify.decision import Decision
 from skyjury.models.classify.explanation import Explainer
 from skyjury.models.classify.features import ClassifierFeatures
 from skyjury.models.classify.training import Training, weights
+from skyjury.models.classify.undecided import Undecided
 from skyjury.models.labelled import Labelled
 from skyjury.report.bars import importance_section
 from skyjury.report.bins import Bins, column_bins
@@ -45,7 +46,7 @@ class Findings:
     unreachable: float | None  # if those weights stand for the unlabelled rows: the fraction that they miss
     outside: float  # the fraction of the unlabelled rows that lie outside the training data
     leaks: dict[str, tuple[float, int]]
-    concerns: list[str]  # for the checks
+    undecided: Undecided | None
 
 
 def choose_bins(
@@ -157,10 +158,9 @@ def nested(
 
 def _scores(training: Training, scored: Scored, decision: Decision, found: Findings) -> list[Report]:
     """The checks and the headline scores. Whatever the report scores after them is weighted as they are."""
-    concerns, name = (
-        [*found.concerns, *checks.of_scores(scored)],
-        training.applied_to or "the unlabelled rows",
-    )
+    concerns = [str(found.undecided)] if found.undecided else []
+    concerns += checks.of_scores(scored)
+    name = training.applied_to or "the unlabelled rows"
     if found.unlabelled is None:
         return [checks.section(concerns, compared=False), answers.overall("Held-out scores", "value", scored)]
     priors = found.unlabelled.priors
@@ -168,7 +168,8 @@ def _scores(training: Training, scored: Scored, decision: Decision, found: Findi
     if priors.differ and np.array_equal(decision.priors, decision.base):
         concerns.append(checks.other_priors(name, scored.names, priors.found))
     if found.unreachable is None:
-        concerns += checks.of_confidence(scored, adjust(found.unlabelled.p, decision.ratio))
+        if not found.undecided:  # or else these probabilities are not the ones that the rows get
+            concerns += checks.of_confidence(scored, adjust(found.unlabelled.p, decision.ratio))
         return [checks.section(concerns, compared=True), answers.overall("Held-out scores", "value", scored)]
     plain = Scored(scored.names, scored.y, scored.p, training.weight, scored.groups)
     scores, sections = answers.overall(
