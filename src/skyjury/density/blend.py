@@ -97,7 +97,7 @@ class Blend:
             terms += extrapolation.terms
             weight = extrapolation.weight
             rows["extrapolated"] = weight + extrapolation.least_weight * (1 - weight)
-            # Held-out rows that favour the extrapolator are few, and alone it has more outliers than the pool.
+            # Few labels favour the extrapolator, which alone has more outliers than the pool.
             excess = max(2 * extrapolation.least_weight - 1, 0)
             rows["pooled"] = (weight + excess * (1 - weight)) * extrapolation.pooled
             for name in ("unlabelled", "doubt", "odds"):

@@ -11,7 +11,7 @@ from skyjury.density.combining import Blind, blindly
 from skyjury.density.grid import cdf_at, cumulate, integrate
 from skyjury.density.metrics import cde_losses
 from skyjury.features.redshift import Observed
-from skyjury.learning.averages import mean_and_error
+from skyjury.learning.averages import mean_and_error, quantile
 from skyjury.learning.blocks import chunks
 from skyjury.learning.folds import take
 from skyjury.learning.scaling import thin
@@ -19,7 +19,8 @@ from skyjury.models.photoz.pipeline import Extrapolator, Features, Pipeline
 
 LEEWAY = 0.25  # how far the weight is expected to lie from a half; few rows cannot show more
 ODDS = 1.0, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001
-FALSE_CLAIMS = 0.002, 0.1  # tolerated: of the labelled rows, or else of the claims made for a catalogue
+FALSE_CLAIMS = 0.1  # tolerated, for each galaxy that is expected beyond the labels
+EDGE = 0.05  # of the labels' range of redshift: at least as many are expected beyond its end as lie this near
 
 
 class HeldOut(NamedTuple):
@@ -58,6 +59,8 @@ def odds_of_distant(
     """
     rows, beyond = np.arange(len(held.rows)), held.features.prepare(held.observed).weight
     nearer = 1 - np.interp(z[held.rows], own.grid, own.unlabelled)
+    end = quantile(z, 0.995, weight)
+    at_edge = np.average((z > (1 - EDGE) * end) & (z <= end), weights=weight)
     others = (
         None
         if catalog is None
@@ -74,7 +77,7 @@ def odds_of_distant(
             claimed = np.sum(pipeline.answer(others)["extrapolated"] - others.weight) / np.sum(
                 1.001 - others.weight
             )
-        if not false - 2 * error > max(FALSE_CLAIMS[0], FALSE_CLAIMS[1] * claimed):
+        if not false - error > FALSE_CLAIMS * max(at_edge, claimed):
             break
     return odds
 
