@@ -172,3 +172,18 @@ def test_a_model_gets_the_options_that_its_evaluate_takes(capsys):
     assert "--z-phot does not apply to a regress model" in capsys.readouterr().err
     assert main(["evaluate", "m.skyjury", "t.csv", "--compare", "t.csv"]) == 2
     assert "Only photometric redshifts can be compared" in capsys.readouterr().err
+
+
+def test_the_head_of_a_report_names_the_selection_and_the_labels(survey, gaussians):
+    table = survey(200)
+    write_table("survey.parquet", table.drop_columns("redshift"))
+    write_table("truth.parquet", table.select(["object_id", "redshift"]))
+    for name in "ab":
+        gaussians(f"{name}.hdf5", table[name], 0.1, id=table["object_id"])
+    chosen = {"where": "mag_i < 24", "labels": "truth.parquet"}
+    rows = f"{np.sum(numbers(table, 'mag_i') < 24)} rows of survey.parquet where mag_i < 24"
+    for report in (
+        skyjury.evaluate("a.hdf5", "survey.parquet", **chosen),
+        skyjury.stack(["a.hdf5", "b.hdf5"], "survey.parquet", **chosen),
+    ):
+        assert report.about["Scored on"] == f"{rows}, with the target redshift from truth.parquet"

@@ -92,7 +92,7 @@ def facts(panel: Panel, entries: list[Entry]) -> dict[str, str]:
     if files:
         unknown = f"not known for {in_prose(files)}, so the scores flatter if it held these rows"
         found.setdefault("Training data", []).append(unknown)
-    found["Scored on"] = [rows_of(panel.rows, None, None)]
+    found["Scored on"] = [rows_of(panel.rows, panel.where, panel.labels)]
     return {label: "\n".join(lines) for label, lines in found.items()}
 
 

@@ -57,11 +57,13 @@ class Panel:
     rows: Labelled
     z: np.ndarray
     entries: list[Entry]
+    where: str | None  # the condition that selected the rows
+    labels: Catalog | None  # the table that `z` was joined from
 
     def following(self, rows: Labelled) -> Self:
         """The panel of some of its rows."""
         kept = np.searchsorted(self.rows.table[ROW].to_numpy(), rows.table[ROW].to_numpy())
-        return type(self)(rows, self.z[kept], [entry.take(kept) for entry in self.entries])
+        return replace(self, rows=rows, z=self.z[kept], entries=[entry.take(kept) for entry in self.entries])
 
     def drop(self, marked: np.ndarray, reason: str) -> Self:
         return self.following(self.rows.drop(marked, reason))
@@ -110,7 +112,7 @@ def assemble_panel(given: Sequence[Given], truth: Truth, z_phot: str | None = No
         Entry.of(name, source, estimate, index[kept], z[kept], outputs)
         for name, source, estimate, index in zip(names, sources, estimates, indices, strict=True)
     ]
-    panel = Panel(rows, z[kept], entries)
+    panel = Panel(rows, z[kept], entries, truth.where or " and ".join(catalog.where), labels)
     for k, name in enumerate(names):
         panel = panel.drop(panel.entries[k].unanswered, f"{UNANSWERED} {name}")
         trained = panel.entries[k].flagged(Flag.TRAINED_ON)
