@@ -138,16 +138,22 @@ def test_the_guard_wins_the_blind_test():
     assert nested["log_loss"] == pytest.approx(applied.scores_["log_loss"], abs=0.03)
 
 
-def test_rows_that_labellers_could_not_decide_are_tempered_and_no_others(tmp_path):
+def undecided(decimals=15):
+    """Training rows without the labels of those near the boundary; the same with them; and new objects."""
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.standard_normal((3000, 4)), columns=[*"abcd"]).assign(id=np.arange(3000))
     hidden = table[[*"abcd"]].sum(axis=1) + rng.standard_normal(3000)
     table["class"], between = np.where(hidden > 0, "late", "early"), hidden.abs() < 0.7
-    train, truth, new = (
-        table.assign(**{"class": table["class"].mask(between)})[:2500],
-        table[:2500],
-        table[2500:],
-    )
+    table = table.round(decimals)
+    return table.assign(**{"class": table["class"].mask(between)})[:2500], table[:2500], table[2500:]
+
+
+def is_tempered(answers):
+    return answers["flags"] & int(Flag.TEMPERED) > 0
+
+
+def test_rows_that_labellers_could_not_decide_are_tempered_and_no_others(tmp_path):
+    train, truth, new = undecided()
     quick().fit(train).save(tmp_path / "m.skyjury")
     model, plain = skyjury.load(tmp_path / "m.skyjury"), quick(temper=False).fit(train)
     assert model.evaluate(truth)["log_loss"] < 0.68 and plain.evaluate(truth)["log_loss"] > 0.8
@@ -157,6 +163,52 @@ def test_rows_that_labellers_could_not_decide_are_tempered_and_no_others(tmp_pat
     answers = model.predict(train[:20], explain=True)
     total = answers.base_log_odds + answers.filter(like="contribution_").sum(axis=1)
     assert total.to_numpy() == pytest.approx(logit(answers[["p_early", "p_late"]].max(axis=1)), abs=0.01)
+
+
+@pytest.mark.parametrize("decimals", [2, 1])
+def test_coarse_undecided_rows_are_tempered_without_an_id_or_their_class_column(decimals):
+    train, _, new = (table.drop(columns="id") for table in undecided(decimals))
+    model, plain = quick().fit(train), quick(temper=False).fit(train)
+    unlabelled = train[train["class"].isna()]
+    answers = model.predict(unlabelled)
+    assert answers.equals(model.predict(unlabelled.drop(columns="class")))
+    assert is_tempered(answers).all() and is_tempered(model.predict(new)).mean() < 0.01
+    assert f"The {len(answers)} unlabelled rows" in model.assumptions()
+    assert "coarse" not in model.assumptions()
+    ours, theirs = model.predict(train), plain.predict(train)
+    assert is_tempered(ours).equals(ours.p_late != theirs.p_late) and not is_tempered(theirs).any()
+    assert ours.columns.equals(theirs.columns)
+
+
+def test_undecided_rows_that_many_objects_equal_need_their_ids_and_the_fit_says_so():
+    train, _, new = undecided(decimals=0)
+    unlabelled, bare = train["class"].isna(), train.drop(columns="id")
+    model = quick().fit(train)
+    assert "only in a table with their 'id'" in model.scores_["checks"][0]
+    assert is_tempered(model.predict(train.drop(columns="class"))).equals(unlabelled)
+    assert not is_tempered(model.predict(new)).any() and not is_tempered(model.predict(bare)).any()
+    model = quick().fit(bare)
+    assert "stay too sure" in model.assumptions() and "multiplied" not in model.assumptions()
+    assert not is_tempered(model.predict(bare)).any()
+
+
+def test_the_fit_counts_the_undecided_rows_that_it_cannot_recognise():
+    train = undecided()[0].drop(columns="id")
+    train[:1250], unlabelled = train[:1250].round(), train["class"].isna()
+    model = quick().fit(train)
+    missed = unlabelled & ~is_tempered(model.predict(train))
+    assert 0 < missed.sum() < unlabelled.sum() and f"tell {missed.sum()} of them" in model.assumptions()
+
+
+def test_predict_counts_the_tempered_rows_and_none_without_an_answer(tmp_path, capsys):
+    train = undecided()[0]
+    count = train["class"].isna().sum()
+    pd.concat([train, pd.DataFrame({"id": [9000]})]).to_csv(table := tmp_path / "t.csv", index=False)
+    fitted = quick().fit(table)
+    fitted.save(model := tmp_path / "m.skyjury")
+    main(["predict", str(model), str(table), "-o", str(tmp_path / "out.fits")])
+    said = " ".join(capsys.readouterr().err.split())
+    assert f"{count} flagged 32" in said and f"The {count} unlabelled rows" in fitted.assumptions()
 
 
 def test_unlabelled_rows_that_are_only_fainter_are_not_tempered():

@@ -26,10 +26,11 @@ class TrainedRows:
 
     Ids alone would mislead, since many files number their rows from zero. Where a new object could have the
     same measurements by chance (one feature, few digits, or a designed grid), the id or the target must match
-    too. A row that was saved again with fewer digits is known by its id and its rounded values.
+    too. A row that was saved again with fewer digits is known by its id and its rounded values. Rows without
+    labels have no `target`.
     """
 
-    def __init__(self, table: pa.Table, inputs: Sequence[str], id: str | None, target: str) -> None:
+    def __init__(self, table: pa.Table, inputs: Sequence[str], id: str | None, target: str | None) -> None:
         self.columns = [name for name in inputs if is_numeric(table[name].type)]
         self.origins = _origins(table, self.columns)
         values = _values(table, self.columns, self.origins)
@@ -41,22 +42,26 @@ class TrainedRows:
         self.rounded = RoundedRows(table, id, values) if id and len(values) > 1 else None
 
         self.target, self.ties = target, {}
-        self.untied = prints[:0]  # taken for trained in a table with no column of `ties`, as format 1 had it
+        self.untied = prints[:0]  # these are enough in a table with no column of `ties`
         self.with_target, self.chance = prints[:0], 0.0
-        if common.any():
-            prints, truth = prints[common], table[target].filter(common)
+        if common.any() and target is not None:
+            truth = table[target].filter(common)
             chance = chance[common] * _chance_of_label(truth)
-            labelled = prints + _hash(truth)
+            labelled = prints[common] + _hash(truth)
             if (rare := chance <= CHANCE_WITH_TARGET).any():
                 self.ties[target] = np.unique(labelled[rare])
             self.with_target, self.chance = np.unique(labelled), float(chance.clip(max=1).mean())
-            if id:
-                self.ties[id] = np.unique(prints + _hash(table[id].filter(common)))
+        if common.any() and id:
+            self.ties[id] = np.unique(prints[common] + _hash(table[id].filter(common)))
 
     @property
     def labels(self) -> list[str]:
         """The columns, beside the measurements, that help if a table has them."""
         return [*self.ties, *([self.rounded.id] if self.rounded else [])]
+
+    def fingerprints(self, table: pa.Table) -> np.ndarray:
+        """For each row, 64 bits that are equal where the measurements are."""
+        return _fingerprint(_values(table, self.columns, self.origins), len(table))
 
     def contains(self, table: pa.Table) -> np.ndarray:
         """For each row, whether it is beyond doubt one of training."""
@@ -81,7 +86,7 @@ class TrainedRows:
         found = self.contains(table.rename_columns({target: self.target or target}))
         if not len(self.with_target):
             return found
-        prints = _fingerprint(_values(table, self.columns, self.origins), len(table)) + _hash(table[target])
+        prints = self.fingerprints(table) + _hash(table[target])
         equal, expected = _place(prints, self.with_target) >= 0, self.chance * len(table)
         return found | equal if (equal & ~found).sum() > 3 * expected + 3 * np.sqrt(expected) + 1 else found
 

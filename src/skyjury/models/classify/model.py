@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from skyjury.classification.ambiguity import temper
 from skyjury.classification.base import thin_classes
 from skyjury.classification.guards import leaks
 from skyjury.classification.jury import JuryClassifier
@@ -473,23 +474,27 @@ class Classifier(TableModel):
 
     def _answer(self, table: pa.Table, votes: bool = False, explain: bool = False) -> Answers:
         X = self.features_.transform(table)
-        opinions = self._opinions(table, X)
+        opinions, tempered = self._opinions(table, X)
         answers = self._answers(X, opinions, votes)
+        answers.flagged[Flag.TEMPERED] = tempered & ~answers.flagged[Flag.NO_ANSWER]
         if explain:
             if not (explainer := self._explainer()):
                 raise InputError("--explain needs training rows, which skyjury 0.1 did not store. Fit again.")
-            p, factor = adjust(opinions[:, -1], self.decision_.ratio), np.ones(len(X))
-            if self.undecided_ and len(X):
-                factor[self.undecided_.rows.contains(table)] = self.undecided_.separation
+            p = adjust(opinions[:, -1], self.decision_.ratio)
+            factor = np.where(tempered, self.undecided_.separation if self.undecided_ else 1.0, 1.0)
             answers.columns |= explainer.columns(X, p, factor, answers.flagged[Flag.NO_ANSWER])
         return answers
 
-    def _opinions(self, table: pa.Table, X: np.ndarray) -> np.ndarray:
-        """(rows, voters, classes) for a table and its features, with the training priors."""
+    def _opinions(self, table: pa.Table, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(rows, voters, classes) with the training priors, and for each row whether it was tempered."""
+        tempered = np.zeros(len(X), bool)
         if not len(X):
-            return np.ones((0, len(self.jury_.estimators_) + 1, len(self.classes_)))
+            return np.ones((0, len(self.jury_.estimators_) + 1, len(self.classes_))), tempered
         opinions = self.jury_.opinions(X)
-        return self.undecided_.tempered(table, opinions, self.decision_.base) if self.undecided_ else opinions
+        if self.undecided_:
+            tempered = self.undecided_.rows.contains(table)
+            opinions[tempered] = temper(opinions[tempered], self.decision_.base, self.undecided_.separation)
+        return opinions, tempered
 
     def _answers(self, X: np.ndarray, opinions: np.ndarray, votes: bool = False) -> Answers:
         missing, weights = np.isnan(X), take(self.jury_.final_estimator_.weights_, self.jury_.kept_)
@@ -513,11 +518,14 @@ class Classifier(TableModel):
         for batch in chunks(len(rows), self._batch_rows({})):  # the features are far larger than the table
             X = self.features_.transform(rows.table[batch])
             empty[batch], outside[batch] = np.isnan(X).all(axis=1), self._outside(X)
-            opinions.append(self._opinions(rows.table[batch], X))
+            opinions.append(self._opinions(rows.table[batch], X)[0])
         rows, answered = rows.drop(empty, "have no measurement"), np.concatenate(opinions)[~empty]
         bins = reports.choose_bins(rows, self.features_, self.by, self.bins)
         parts = self.features_, self.jury_, self.decision_, self._explainer()
         return rows, *reports.evaluation(rows, answered, outside[~empty].mean(), *parts, bins, self.scores_)
+
+    def _optional_inputs(self) -> list[str]:
+        return self.undecided_.rows.labels if self.undecided_ else []
 
     def _read_columns(self, catalog: Catalog) -> list[str]:
         for name in self.inputs_:
