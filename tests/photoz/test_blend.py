@@ -52,4 +52,4 @@ def test_among_labelled_rows_only_a_weight_above_a_half_is_pooled():
     member, other = Peaks(0.5), Peaks(0.5, 1.2)
     half, whole = (fainter(member, other, weight=0, least=least) for least in (0.5, 1))
     assert half == pytest.approx((member.density + other.density) / 2, abs=1e-4)
-    assert whole == pytest.approx(fainter(member, other), abs=1e-4)
+    assert whole == pytest.approx(fainter(member, other, pooled=0.5), abs=1e-4)

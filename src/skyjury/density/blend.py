@@ -46,7 +46,7 @@ class Extrapolation(NamedTuple):
     grid: np.ndarray  # on which all densities are worked out
     weight: np.ndarray  # (rows,): its part of the whole density, which the calibration does not touch
     pooled: np.ndarray  # (rows,): the part of that in which the members have a say, as far as they agree
-    least_weight: float  # its part of the rest; what exceeds the members' part is pooled likewise
+    least_weight: float  # its part of the rest; what exceeds a half is pooled likewise
     unlabelled: np.ndarray  # (points,): 1 at redshifts that labels do not reach, where it alone speaks
     doubt: float  # a lesser probability there is mostly the prior's, and is played down
     odds: float  # a factor on the odds that the redshift lies there
@@ -98,7 +98,7 @@ class Blend:
             weight = extrapolation.weight
             rows["extrapolated"] = weight + extrapolation.least_weight * (1 - weight)
             # Few labels favour the extrapolator, which alone has more outliers than the pool.
-            excess = max(2 * extrapolation.least_weight - 1, 0)
+            excess = max(extrapolation.least_weight - 0.5, 0)
             rows["pooled"] = (weight + excess * (1 - weight)) * extrapolation.pooled
             for name in ("unlabelled", "doubt", "odds"):
                 fixed[name] = np.float32(getattr(extrapolation, name))

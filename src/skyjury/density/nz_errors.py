@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 ROWS_PER_CELL, MOST_STRIPS = 10, 250
 UNSEEN_ERROR = 0.25  # of the inner test's widths: a survey lies farther from its labels than that test can go
+MORE_DISTANT = 1.5  # a factor on the error of extrapolating, beyond the labelled redshifts
 UNTESTED_DOUBT = 0.5  # see `NzCalibration.doubt`
 NEIGHBOURING_BINS = 0.5  # the correlation between the errors of extrapolating in any two bins
 
@@ -124,14 +125,14 @@ class NzCalibration:
     def tallies(self, answers: Answers, magnitude: np.ndarray) -> Tallies:
         """Each object's weight in its cell, in reach and in all; its extrapolated sqrt(z_std); z_std^2."""
         cell, beyond = self.cells(answers, magnitude), answers["extrapolated"]
+        distant = answers["z_phot"] > np.quantile(self.z, 0.995)
+        root = np.sqrt(answers["z_std"]) * np.where(distant, MORE_DISTANT, 1)
         columns = np.column_stack(
             [cell, self.cells.count + cell, np.tile([-2, -1], (len(cell), 1)) + self.columns]
         )
         return Tallies(
             columns,
-            np.column_stack(
-                [1 - beyond, np.ones(len(cell)), beyond * np.sqrt(answers["z_std"]), answers["z_std"] ** 2]
-            ),
+            np.column_stack([1 - beyond, np.ones(len(cell)), beyond * root, answers["z_std"] ** 2]),
         )
 
     def calibrate(self, bins: Tomography) -> Calibrated:

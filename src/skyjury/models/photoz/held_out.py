@@ -8,8 +8,7 @@ import numpy as np
 from skyjury.density.blend import Answers
 from skyjury.density.calibration import Calibration
 from skyjury.density.combining import Blind, blindly
-from skyjury.density.grid import cdf_at, cumulate, integrate
-from skyjury.density.metrics import cde_losses
+from skyjury.density.grid import cdf_at, cumulate, density_at, integrate
 from skyjury.features.redshift import Observed
 from skyjury.learning.averages import mean_and_error, quantile
 from skyjury.learning.blocks import chunks
@@ -103,7 +102,8 @@ def join_extrapolator(
         both = [end.answer(rows[at], pdf=True)["pdf"] for end in ends]
         both[1] = 2 * both[1] - both[0]  # the extrapolator's own, which a weight of 1 would pool
         curve[at] = integrate((both[1] - both[0]) ** 2, grid)  # the loss is quadratic in the weight
-        rise[at] = cde_losses(np, both[1], grid, z[at]) - cde_losses(np, both[0], grid, z[at])
+        first, last = (integrate(own * own, grid) - 2 * density_at(np, own, grid, z[at]) for own in both)
+        rise[at] = last - first  # by the same rule of integration
         pit[:, at] = [cdf_at(np, own, cumulate(np, own, grid), grid, z[at, None])[:, 0] for own in both]
 
     def choose(at: np.ndarray) -> tuple[float, Calibration | None]:
