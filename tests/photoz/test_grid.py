@@ -120,8 +120,8 @@ def test_the_mode_of_a_parabola_is_exact_on_uneven_steps():
     assert g.mode(np, 1 - (grid - tops[:, None]) ** 2, grid) == pytest.approx(tops)
 
 
-def test_the_cde_loss_on_a_thinned_grid_is_that_on_the_even_one():
+def test_the_scores_on_a_thinned_grid_are_those_on_the_even_one():
     few, z = GRID[np.r_[0, 1, 5:601:5]], np.array([1.01])
     density = stats.norm.pdf(few, 1, 0.03)[None]
     even = RowScores.of(g.regrid(density, few, GRID), GRID, z)
-    assert RowScores.of(density, few, z).cde_loss == pytest.approx(even.cde_loss, rel=1e-4)
+    assert np.ravel(RowScores.of(density, few, z)) == pytest.approx(np.ravel(even), rel=3e-3)

@@ -149,6 +149,21 @@ def cdf_at(xp: Any, density: Array, cdf: Array, grid: Array, z: Array) -> Array:
     return xp.clip(xp.take_along_axis(cdf, index, axis=1) + within, 0, 1)
 
 
+def squared_distance_of_cdf(xp: Any, density: Array, cdf: Array, grid: Array, z: Array) -> Array:
+    """The integral over the grid of (F - H)^2, where H steps from 0 to 1 at each row's own z."""
+    steps, (index, part) = xp.diff(grid), _locate(xp, grid, z[:, None].astype(np.float32))
+    above = (np.arange(len(steps)) >= index).astype(np.float32)  # the cells from the one that holds z
+    left, right = cdf[:, :-1] - above, cdf[:, 1:] - above
+    # The trapezoid rule with Euler and Maclaurin's correction, which the known slopes allow.
+    cells = (left * left + right * right) @ (steps / 2)
+    cells -= (right * density[:, 1:] - left * density[:, :-1]) @ (steps * steps / 6)
+    # In the cell that holds z, H is still 0 below z.
+    first, last = _cell(xp, density, index)
+    length = part * steps[index]
+    mean = xp.take_along_axis(cdf, index, axis=1) + length * (first / 2 + part * (last - first) / 6)
+    return cells + (length * (2 * mean - 1))[:, 0]
+
+
 def quantiles(xp: Any, density: Array, cdf: Array, grid: Array, levels: Array) -> Array:
     """The inverse of `cdf_at`, (rows, levels), for levels strictly between 0 and 1, shared or row by row."""
     index = xp.zeros((len(density), levels.shape[-1]), np.int32)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skyjury.density.grid import cdf_at, cumulate, density_at, integrate, local_step
+from skyjury.density.grid import cdf_at, cumulate, density_at, integrate, squared_distance_of_cdf
 from skyjury.learning.arrays import Array
 from skyjury.learning.averages import mean_and_error, quantile
 
@@ -47,12 +47,11 @@ class RowScores(NamedTuple):
     @classmethod
     def of(cls, density: Array, grid: Array, z: Array, xp: Any = np) -> "RowScores":
         cdf = cumulate(xp, density, grid)
-        step = xp.clip((grid - z[:, None].astype(np.float32)) / local_step(grid) + 0.5, 0, 1)
         beyond = xp.abs(z - xp.clip(z, grid[0], grid[-1]))
         return cls(
             cde_loss=cde_losses(xp, density, grid, z),
             log_score=-xp.log(density_at(xp, density, grid, z) + LEAST_DENSITY),
-            crps=integrate(cdf * cdf + step * (1 - 2 * cdf), grid) + beyond,
+            crps=squared_distance_of_cdf(xp, density, cdf, grid, z) + beyond,
             pit=cdf_at(xp, density, cdf, grid, z[:, None])[:, 0],
         )
 
