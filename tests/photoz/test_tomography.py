@@ -26,8 +26,9 @@ def model():
 
 
 def test_the_labelled_rows_correct_a_biased_sum_and_the_errors_cover_the_truth(model):
-    found, bin = model.nz(TEST, bins=EDGES).summary(), model.predict(TEST, bins=EDGES)["bin"].to_numpy()
-    true = np.array([Z[bin == k].mean() for k in (1, 2, 3)])
+    survey = galaxies(15_000, seed=2, faintest=23, first_id=10_000)  # so that no one outlier moves a mean
+    found, bin = model.nz(survey, bins=EDGES).summary(), model.predict(survey, bins=EDGES)["bin"].to_numpy()
+    true = np.array([numbers(survey, "redshift")[bin == k].mean() for k in (1, 2, 3)])
     assert found["objects"].tolist() == [np.sum(bin == k) for k in (1, 2, 3)] and set(bin) <= {-1, 1, 2, 3}
     assert (np.abs(found["z_mean"] - true) < 3 * found["z_mean_error"]).all()
     assert (np.abs(found["z_mean_direct"] - true) < 4 * found["z_mean_error"] + 0.01).all()
