@@ -17,7 +17,7 @@ from skyjury.io.columns import numbers
 from skyjury.simulate.galaxies import galaxies
 
 TRAIN, TEST = galaxies(1500, seed=1, faintest=23), galaxies(3000, seed=2, faintest=23, first_id=10_000)
-Z, EDGES = numbers(TEST, "redshift"), [0.1, 0.4, 0.7, 1.5]
+EDGES = [0.1, 0.4, 0.7, 1.5]
 
 
 @pytest.fixture(scope="module")
