@@ -184,6 +184,5 @@ def _extrapolated(
     pooled = rows["pooled"] * xp.minimum(overlap, 1)
     mixed = (1 - weight - kept * beyond)[:, None] * density
     mixed += other * ((weight - pooled)[:, None] + (kept + pooled)[:, None] * unlabelled)
-    return mixed + (pooled * xp.maximum(1 - beyond, 0) / overlap)[:, None] * geometric, (
-        weight + kept
-    ) * beyond
+    mixed += (pooled * xp.maximum(1 - beyond, 0) / overlap)[:, None] * geometric
+    return mixed, (weight + kept) * beyond

@@ -10,6 +10,8 @@ from skyjury.density.grid import integrate, normalise
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+LABELS_END = 0.995  # the quantile of the labelled redshifts beyond which labels do not reach
+
 
 class Tallies(NamedTuple):
     """What else is summed for each object: in which column, and how much. Both are (objects, entries)."""

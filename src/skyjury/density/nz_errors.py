@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from skyjury.density.blend import Answers
-from skyjury.density.nz import Tallies, Tomography
+from skyjury.density.nz import LABELS_END, Tallies, Tomography
 from skyjury.density.sed.inner_test import InnerTest
 from skyjury.storage.schema import stored
 
@@ -114,9 +114,7 @@ class NzCalibration:
         float  # the variance of unseen rows' residuals over that of these, of which some were trained on
     )
     zero_points: np.ndarray  # (corrected bands, rows): how z_mean moves with an error of each correction
-    doubt: (
-        np.ndarray
-    )  # (2,): the errors of an extrapolated mean and width, over the root of the densities' widths
+    doubt: np.ndarray  # (2,): the errors of an extrapolated mean and width, over sqrt(z_std)
 
     @property
     def columns(self) -> int:
@@ -125,7 +123,7 @@ class NzCalibration:
     def tallies(self, answers: Answers, magnitude: np.ndarray) -> Tallies:
         """Each object's weight in its cell, in reach and in all; its extrapolated sqrt(z_std); z_std^2."""
         cell, beyond = self.cells(answers, magnitude), answers["extrapolated"]
-        distant = answers["z_phot"] > np.quantile(self.z, 0.995)
+        distant = answers["z_phot"] > np.quantile(self.z, LABELS_END)
         root = np.sqrt(answers["z_std"]) * np.where(distant, MORE_DISTANT, 1)
         columns = np.column_stack(
             [cell, self.cells.count + cell, np.tile([-2, -1], (len(cell), 1)) + self.columns]

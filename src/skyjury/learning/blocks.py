@@ -16,9 +16,7 @@ from skyjury.learning.parallel import run_all
 BLOCK = 256  # rows whose intermediate arrays stay in a core's cache
 BLOCKS_PER_CALL = 16
 COMPILE_FROM = 20_000
-WIDE_VECTORS = {
-    "xla_cpu_prefer_vector_width": 512
-}  # bits, where the processor has them; XLA's default is 256
+WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}  # bits, if the processor has them; the default is 256
 
 _COMPILING = Lock()
 _JOB_ROWS: ContextVar[int] = ContextVar("rows of the whole job", default=0)

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from skyjury.density import augmentation
 from skyjury.density.base import DensityEstimator
 from skyjury.density.mixture import MixtureNetwork
+from skyjury.density.nz import LABELS_END
 from skyjury.density.sed.fluxes import Fluxes
 from skyjury.density.sed.model import SedModel, as_matrix
 from skyjury.features.fluxes import FluxFeatures
@@ -102,9 +103,11 @@ class Teacher:
         return Taught(blind, final, sed, 1.05 * float(np.quantile(z, 0.999)) if sed else 0.0)
 
     def _continued(self, sed: SedModel | None, lesson: Lesson, times: int) -> SedModel | None:
+        if sed is None:
+            return None
+        rows = as_matrix(lesson.rows.in_bands(self.bands))
         for _ in range(times):
-            rows = as_matrix(lesson.rows.in_bands(self.bands))
-            sed = sed and sed._refitted(rows, lesson.z, sample_weight=lesson.weight)
+            sed = sed._refitted(rows, lesson.z, sample_weight=lesson.weight)
         return sed
 
     def _rows(
@@ -126,5 +129,5 @@ class Teacher:
 
 def beyond_labels(grid: np.ndarray, z: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """On the grid, a step from 0 to 1 where the labelled redshifts `z` end."""
-    end = quantile(z, 0.995, weight)
+    end = quantile(z, LABELS_END, weight)
     return ((grid - end) / (0.05 * (1 + end)) + 0.5).clip(0, 1).astype(np.float32)

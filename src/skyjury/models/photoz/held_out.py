@@ -9,6 +9,7 @@ from skyjury.density.blend import Answers
 from skyjury.density.calibration import Calibration
 from skyjury.density.combining import Blind, blindly
 from skyjury.density.grid import cdf_at, cumulate, density_at, integrate
+from skyjury.density.nz import LABELS_END
 from skyjury.features.redshift import Observed
 from skyjury.learning.averages import mean_and_error, quantile
 from skyjury.learning.blocks import chunks
@@ -58,7 +59,7 @@ def odds_of_distant(
     """
     rows, beyond = np.arange(len(held.rows)), held.features.prepare(held.observed).weight
     nearer = 1 - np.interp(z[held.rows], own.grid, own.unlabelled)
-    end = quantile(z, 0.995, weight)
+    end = quantile(z, LABELS_END, weight)
     at_edge = np.average((z > (1 - EDGE) * end) & (z <= end), weights=weight)
     others = (
         None
